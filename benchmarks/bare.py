@@ -10,8 +10,9 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from course_utils.checks import cells
-from course_utils.grading import forkserver, names
-from course_utils.grading.shell import Shell
+from course_utils.grading.pool import forkserver
+from course_utils.grading.sandbox.guest.shell import Shell
+from course_utils.model import syntax
 
 
 def main(source, *notebooks):
@@ -20,7 +21,7 @@ def main(source, *notebooks):
         [cell["source"] for cell in cells.read_cells(Path(path)) if cell["cell_type"] == "code"]
         for path in notebooks
     ]
-    forkserver.warm_up([module for text in code[0] for module in names.imported(text)])
+    forkserver.warm_up([module for text in code[0] for module in syntax.imported(text)])
     cells.suite()
     for number, sources in enumerate(code):
         if number >= len(os.sched_getaffinity(0)):

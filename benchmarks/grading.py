@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 import workloads
 
-from course_utils.grading.workers import environment
+from course_utils.grading.pool.local import environment
 
 ASSIGNMENTS = ["conditional_density", "pqmass", "flows", "factor_analysis"]
 PARTS = ["plain", "torch", *ASSIGNMENTS, "scale"]

@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 from course_utils.authoring.bank import load_bank, submission
-from course_utils.grading.assignment import load_assignment
-from course_utils.grading.internals import open_course
+from course_utils.classroom.internals import open_course
+from course_utils.classroom.source import load_assignment
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
 
 from courses import Classroom, cell, function, graded, hidden, locked, notebook, text  # noqa: E402
+
+Classroom.forks = False  # start-up is part of what is timed
 
 TRAINING = """
 torch.manual_seed(0)

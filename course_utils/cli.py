@@ -13,12 +13,12 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         from sqlalchemy.exc import OperationalError
 
-        from course_utils.grading.model import GradingError
+        from course_utils.model.errors import GradingError
 
         try:
             return super().invoke(context)
         except (GradingError, OSError, OperationalError) as error:
-            from course_utils.grading.internals import explain_failure
+            from course_utils.classroom.internals import explain_failure
 
             raise click.ClickException(explain_failure(error)) from error
 
@@ -59,7 +59,7 @@ def audit(assignment: str, mutate: bool, seeds: int, only: tuple[str, ...], verb
     """
     from course_utils.authoring.audit import Audit
     from course_utils.authoring.mutation_audit import audit_mutants
-    from course_utils.grading.internals import open_course
+    from course_utils.classroom.internals import open_course
 
     course, failed = open_course(), False
     for name in course.assignments(assignment):

@@ -2,7 +2,7 @@
 
 from traitlets.config import Config
 
-from course_utils.grading import internals
+from course_utils.classroom import internals
 from course_utils.reports import formgrader
 
 

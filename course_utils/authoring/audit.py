@@ -18,10 +18,14 @@ from course_utils.authoring.bank import (
 )
 from course_utils.authoring.leaks import secrets, secrets_in
 from course_utils.authoring.release import find_faults, release_files
-from course_utils.grading.assignment import load_assignment
-from course_utils.grading.course import Course, select
-from course_utils.grading.dispatch import grade
-from course_utils.grading.model import Assignment, Files, Graded, GradingError, Job, Mark
+from course_utils.classroom.course import Course, select
+from course_utils.classroom.source import load_assignment
+from course_utils.grading.pool.dispatch import grade
+from course_utils.model.assignment import Assignment
+from course_utils.model.errors import GradingError
+from course_utils.model.files import Files
+from course_utils.model.jobs import Graded, Job
+from course_utils.model.results import Mark
 from course_utils.reports.feedback import preview
 
 

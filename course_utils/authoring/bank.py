@@ -7,8 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from course_utils.grading.assignment import BANKS
-from course_utils.grading.model import Assignment, Cell, Files, GradingError
+from course_utils.classroom.source import BANKS
+from course_utils.model.assignment import Assignment, Cell
+from course_utils.model.errors import GradingError
+from course_utils.model.files import Files
 
 _MARKER = re.compile(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?")
 _ESSAY = "This answer is synthetic: it stands in for a student's written explanation."

@@ -7,12 +7,11 @@ import click
 
 from course_utils.authoring.bank import Answer, blank_submission, load_bank, submission
 from course_utils.authoring.layout import lay_out, nbgrader
-from course_utils.grading import scratch
-from course_utils.grading.assignment import load_assignment
-from course_utils.grading.course import Course
-from course_utils.grading.internals import open_course
-from course_utils.grading.model import Files
-from course_utils.grading.standings import standings
+from course_utils.classroom.course import Course
+from course_utils.classroom.internals import open_course
+from course_utils.classroom.source import load_assignment
+from course_utils.classroom.standings import standings
+from course_utils.model.files import Files, write_folder
 
 _MARKER = ".course-demo"  # only a folder that holds this is ever cleared
 _SETTINGS = """
@@ -36,7 +35,7 @@ def run_demo(folder: Path, pattern: str) -> None:
     assignments = course.assignments(pattern)
     for name in assignments:
         for student, files in _synthetic_class(course, name).items():
-            scratch.write(course.folder("submitted", name, student), files)
+            write_folder(course.folder("submitted", name, student), files)
     for command in ("generate_assignment", "autograde", "generate_feedback"):
         click.secho(f"\n$ nbgrader {command} '{pattern}'", bold=True)
         nbgrader(folder, command, pattern)

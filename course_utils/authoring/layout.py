@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import course_utils
-from course_utils.grading.model import GradingError
+from course_utils.model.errors import GradingError
 
 _PACKAGE = Path(course_utils.__file__).parent
 _PRIVATE = "submitted/ autograded/ feedback/ reports/ gradebook.db* grades.csv .grading.lock*"

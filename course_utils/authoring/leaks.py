@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from rapidfuzz.distance import OSA
 
-from course_utils.grading import names
-from course_utils.grading.matching import squeezed
-from course_utils.grading.model import Assignment, Files
+from course_utils.model import syntax
+from course_utils.model.assignment import Assignment
+from course_utils.model.files import Files
+from course_utils.model.syntax import squeezed
 
 _REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
 _SPELLINGS = [f"{edge} {region}" for edge in ("BEGIN", "START", "END") for region in _REGIONS]
@@ -89,7 +90,7 @@ def secrets(assignment: Assignment, solutions: bool = True) -> Iterator[tuple[st
     for file, data in assignment.staff.items():
         if file.endswith(".py"):
             source = data.decode(errors="replace")
-            for node in names.statements(source):
+            for node in syntax.statements(source):
                 if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
                     lines = source.splitlines()[node.lineno - 1 : node.end_lineno]
                     yield f"the hidden check {node.name}", squeezed("".join(lines))

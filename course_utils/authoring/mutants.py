@@ -9,8 +9,8 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from course_utils.grading.matching import squeezed
-from course_utils.grading.model import Cell
+from course_utils.model.assignment import Cell
+from course_utils.model.syntax import squeezed
 
 _OPERATORS: dict[type, Any] = {
     cst.Add: cst.Subtract,

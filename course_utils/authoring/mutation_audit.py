@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from course_utils.authoring.audit import Audit, Trial, losses, run_trials
 from course_utils.authoring.bank import answer_cells, submission
 from course_utils.authoring.mutants import Mutant, mutants
-from course_utils.grading.model import Cell, Graded
+from course_utils.model.assignment import Cell
+from course_utils.model.jobs import Graded
 
 _MIN_SECONDS = 2.0
 

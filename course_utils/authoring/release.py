@@ -7,12 +7,14 @@ from typing import Any
 
 import course_utils
 from course_utils.authoring.leaks import faults_of_release
-from course_utils.grading import names, store
-from course_utils.grading.assignment import load_assignment
-from course_utils.grading.course import Course, select
-from course_utils.grading.gradebook import Book, open_gradebook
-from course_utils.grading.model import Assignment, Files, GradingError
-from course_utils.grading.reading import read_folder
+from course_utils.classroom import store
+from course_utils.classroom.course import Course, select
+from course_utils.classroom.gradebook import Book, open_gradebook
+from course_utils.classroom.source import load_assignment
+from course_utils.model import syntax
+from course_utils.model.assignment import Assignment
+from course_utils.model.errors import GradingError
+from course_utils.model.files import Files, read_folder
 
 _PACKAGE = Path(course_utils.__file__).parent
 _ALWAYS_NEEDED = ("jupyterlab", "matplotlib", "numpy", "pytest", "scipy")
@@ -90,7 +92,7 @@ def find_faults(assignment: Assignment, release: Files) -> list[str]:
         (name, hidden)
         for hidden, files in sources.items()
         for data in files
-        for name in names.defined(data.decode(errors="replace"))
+        for name in syntax.defined(data.decode(errors="replace"))
     }
     for master in assignment.notebooks.values():
         for cell in master.cells:

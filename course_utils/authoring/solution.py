@@ -8,7 +8,7 @@ from typing import Any
 from unittest.mock import Mock, patch
 
 from course_utils.checks.cells import read_cells
-from course_utils.grading.names import to_python
+from course_utils.model.syntax import to_python
 
 _CHECK_CALL = re.compile(r"^check(_hidden|_notebook)?\(", re.M)
 

@@ -10,15 +10,18 @@ from typing import Any
 from nbgrader.utils import parse_utc
 from tqdm import tqdm
 
-from course_utils.grading import store
-from course_utils.grading.assignment import load_assignment
-from course_utils.grading.course import Course, select
-from course_utils.grading.dispatch import grade
-from course_utils.grading.fingerprint import digest, versions
-from course_utils.grading.gradebook import Book, Change, open_gradebook
-from course_utils.grading.model import Assignment, Graded, GradingError, Job, Result, overlay
-from course_utils.grading.reading import Unreadable, is_notebook, read_folder, supporting
-from course_utils.grading.standings import standings
+from course_utils.classroom import store
+from course_utils.classroom.course import Course, select
+from course_utils.classroom.gradebook import Book, Change, open_gradebook
+from course_utils.classroom.source import load_assignment
+from course_utils.classroom.standings import standings
+from course_utils.grading.pool.dispatch import grade
+from course_utils.model.assignment import Assignment
+from course_utils.model.errors import GradingError, Unreadable
+from course_utils.model.files import is_notebook, overlay, read_folder, supporting
+from course_utils.model.fingerprint import digest, versions
+from course_utils.model.jobs import Graded, Job
+from course_utils.model.results import Result
 from course_utils.terminal import printable
 
 

@@ -9,7 +9,7 @@ import click
 from course_utils.terminal import printable
 
 if TYPE_CHECKING:
-    from course_utils.grading.course import Course
+    from course_utils.classroom.course import Course
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -124,7 +124,7 @@ def export(
 
 
 def _open(pattern: str) -> tuple["Course", str]:
-    from course_utils.grading.internals import open_course
+    from course_utils.classroom.internals import open_course
 
     course = open_course()
     assignment, *others = course.assignments(pattern)

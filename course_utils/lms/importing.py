@@ -11,12 +11,8 @@ from typing import IO
 from msgspec.structs import replace
 from nbgrader import api
 
-from course_utils.grading import scratch
-from course_utils.grading.course import Course
-from course_utils.grading.fingerprint import digest
-from course_utils.grading.gradebook import open_gradebook
-from course_utils.grading.model import Files, GradingError
-from course_utils.grading.reading import Unreadable, is_notebook, read_folder, read_notebook
+from course_utils.classroom.course import Course
+from course_utils.classroom.gradebook import open_gradebook
 from course_utils.lms.identities import student_ids
 from course_utils.lms.lateness import Deadline
 from course_utils.lms.layouts import HandIn, Unplaced, hand_ins
@@ -32,6 +28,10 @@ from course_utils.lms.records import (
 from course_utils.lms.sheets import hand_in_times
 from course_utils.lms.unpacking import Unpacking
 from course_utils.lms.zips import entries
+from course_utils.model.errors import GradingError, Unreadable
+from course_utils.model.files import Files, is_notebook, read_folder, write_folder
+from course_utils.model.fingerprint import digest
+from course_utils.model.notebook_file import read_notebook
 
 MAX_ARCHIVE_GB = 8
 MAX_ARCHIVE_FILES = 100_000
@@ -182,7 +182,7 @@ class Import:
         """The folder appears whole or not at all, and one that was there is moved aside."""
         staging = self.store / ".importing"
         shutil.rmtree(staging, ignore_errors=True)
-        scratch.write(staging, files)
+        write_folder(staging, files)
         if folder.exists():
             earlier = self.store / ".replaced" / self.assignment / student
             earlier.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from nbgrader import api
 from nbgrader.plugins import LateSubmissionPlugin
 
-from course_utils.grading.course import Course
-from course_utils.grading.gradebook import open_gradebook
+from course_utils.classroom.course import Course
+from course_utils.classroom.gradebook import open_gradebook
 from course_utils.lms.records import CANVAS, MOODLE, Record
 
 _ZONE = "--timezone, such as America/Toronto"

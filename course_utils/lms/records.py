@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from course_utils.grading.course import Course
+from course_utils.classroom.course import Course
 
 CANVAS, MOODLE, BLACKBOARD = "Canvas", "Moodle", "Blackboard"
 RECORD, TIMESTAMP, RECEIPT = "lms_record.txt", "timestamp.txt", "lms_receipt.txt"

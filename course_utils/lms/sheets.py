@@ -5,11 +5,11 @@ import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from course_utils.grading.model import GradingError
 from course_utils.lms.identities import slug
 from course_utils.lms.lateness import parse_time
 from course_utils.lms.records import CANVAS, MOODLE, Record
 from course_utils.lms.table import SEPARATORS, Row, Table
+from course_utils.model.errors import GradingError
 
 MAX_SHEET_MB = 20
 _NUMBER = re.compile(r"-?\d[\d.,]*")

@@ -7,17 +7,11 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
-from course_utils.grading.model import Files
-from course_utils.grading.reading import (
-    CLUTTER,
-    MAX_FILES,
-    MAX_SUBMISSION_MB,
-    Unreadable,
-    is_notebook,
-)
 from course_utils.lms.layouts import HandIn, Unplaced
 from course_utils.lms.records import RECORD, TIMESTAMP
 from course_utils.lms.zips import MAX_NAME_BYTES, Entry, entries
+from course_utils.model.errors import Unreadable
+from course_utils.model.files import CLUTTER, MAX_FILES, MAX_SUBMISSION_MB, Files, is_notebook
 
 MAX_ZIP_ENTRIES = 100_000  # clutter included
 _RESERVED = (RECORD, TIMESTAMP, "submission_secret.txt")

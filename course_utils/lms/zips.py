@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from course_utils.grading.reading import Unreadable
+from course_utils.model.errors import Unreadable
 
 MAX_PATH_BYTES = 1_000
 MAX_NAME_BYTES = 255

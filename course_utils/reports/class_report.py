@@ -14,8 +14,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from course_utils.checks.outcome import Outcome
-from course_utils.grading.course import Course
-from course_utils.grading.standings import CellStanding, Standing, standings
+from course_utils.classroom.course import Course
+from course_utils.classroom.standings import CellStanding, Standing, standings
 from course_utils.reports import pages
 
 MISTAKES_SHOWN = 10

@@ -17,7 +17,7 @@ def report(assignment: str, to: Path | None) -> None:
 
     It links to the pages that `nbgrader generate_feedback` writes.
     """
-    from course_utils.grading.internals import open_course
+    from course_utils.classroom.internals import open_course
     from course_utils.reports.class_report import write_report
 
     course = open_course()

@@ -7,8 +7,8 @@ from pathlib import Path
 from nbgrader.exchange.default import ExchangeReleaseFeedback
 from nbgrader.utils import notebook_hash
 
-from course_utils.grading.course import Course
-from course_utils.grading.model import GradingError
+from course_utils.classroom.course import Course
+from course_utils.model.errors import GradingError
 
 
 class ReleaseFeedback(ExchangeReleaseFeedback):

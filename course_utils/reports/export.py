@@ -8,8 +8,8 @@ from typing import Any
 from nbgrader.api import Gradebook
 from nbgrader.plugins import ExportPlugin
 
-from course_utils.grading.course import Course
-from course_utils.grading.standings import Standing, standings
+from course_utils.classroom.course import Course
+from course_utils.classroom.standings import Standing, standings
 
 _LOSSES = {"wrong": ("wrong", "partial"), "blank": ("blank",), "over_limit": ("limit",)}
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.checks.outcome import Outcome
-from course_utils.grading import store
-from course_utils.grading.course import Course, select
-from course_utils.grading.model import Files, GradingError, Result
-from course_utils.grading.standings import CellStanding, NotebookStanding, Standing, standings
+from course_utils.classroom import store
+from course_utils.classroom.course import Course, select
+from course_utils.classroom.standings import CellStanding, NotebookStanding, Standing, standings
+from course_utils.model.errors import GradingError
+from course_utils.model.files import Files
+from course_utils.model.results import Result
 from course_utils.reports import content, pages
 
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from course_utils.grading.standings import CellStanding, Standing
+from course_utils.classroom.standings import CellStanding, Standing
 
 # The most pressing first.
 STATES = {

@@ -1,0 +1,148 @@
+"""All that this package relies on inside nbgrader 0.9.6, beyond its documented interface.
+
+Its converters have no hooks for discovery, skipping or clean-up, so `take_over` replaces their
+`start`. A course whose configuration does not ask for this grader still gets the stock behaviour.
+"""
+
+import contextlib
+import copy
+import functools
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import nbgrader.api
+from nbgrader import dbutil
+from nbgrader.apps.baseapp import NbGrader
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
+from nbgrader.preprocessors import SaveCells
+from sqlalchemy.exc import OperationalError
+from traitlets.config import Application
+from traitlets.utils.importstring import import_item
+
+from course_utils.checks.cells import SOURCE_VARIABLE
+from course_utils.classroom.course import Course
+from course_utils.model.errors import GradingError
+
+TESTED_VERSION = "0.9.6"
+_COMMANDS = {
+    Autograde: "course_utils.grading.autograde.autograde",
+    GenerateAssignment: "course_utils.authoring.release.generate_assignment",
+    GenerateFeedback: "course_utils.reports.feedback.generate_feedback",
+}
+tables = nbgrader.api.Base.metadata.tables
+
+
+@functools.cache
+def take_over() -> None:
+    if nbgrader.__version__ != TESTED_VERSION:
+        raise GradingError(f"nbgrader {TESTED_VERSION} is needed, not {nbgrader.__version__}")
+    for converter, command in _COMMANDS.items():
+        converter.start = _start(converter.start, command)
+    # Stock runs an `alembic` from the PATH, which is slow and absent outside an activated venv.
+    nbgrader.api.get_alembic_version = _schema_version
+
+
+def stop_on_config_errors() -> None:
+    """nbgrader reads its config more than once, so a later line's mistake is fatal next time."""
+    app = Application.instance() if Application.initialized() else None
+    while app is not None:
+        app.raise_config_file_errors = True
+        app = app.subapp
+
+
+def _start(stock: Callable[[Any], None], command: str) -> Callable[[Any], None]:
+    @functools.wraps(stock)
+    def start(converter: Any) -> None:
+        if "enabled" not in converter.config.get("Grader", {}):
+            return stock(converter)
+        course = Course(converter.coursedir, converter)
+        if not course.settings.enabled and not isinstance(converter, GenerateAssignment):
+            os.environ[SOURCE_VARIABLE] = str(
+                course.folder("source", course.directory.assignment_id)
+            )
+            return stock(converter)
+        try:
+            with course.locked():
+                return import_item(command)(course, converter)
+        except (GradingError, OSError, OperationalError) as error:
+            converter.log.error("%s", explain_failure(error))
+            raise NbGraderException(str(error)) from error
+        except KeyboardInterrupt:
+            converter.log.error("Interrupted. Run the command again to carry on from here.")
+            raise SystemExit(130) from None
+
+    return start
+
+
+def explain_failure(error: Exception) -> str:
+    if isinstance(error, GradingError):
+        return str(error)
+    cause = f"The gradebook: {error.orig}" if isinstance(error, OperationalError) else error
+    return f"{cause}. Nothing is lost: put this right and run the command again."
+
+
+def _schema_version() -> str:
+    from alembic.script import ScriptDirectory
+
+    return str(ScriptDirectory(dbutil.ALEMBIC_DIR).get_current_head())
+
+
+def open_course(root: Path | None = None) -> Course:
+    """The course that nbgrader's own commands would find from this folder."""
+    with contextlib.chdir(root or "."):
+        app = NbGrader(raise_config_file_errors=True, log_level="ERROR")
+        app.initialize([])
+        if "enabled" not in app.config.get("Grader", {}):
+            raise GradingError(
+                f"{Path.cwd()} has no nbgrader_config.py of this grader. "
+                "Go to your course's folder, or make one with `course init`."
+            )
+        return Course(app.coursedir, app)
+
+
+@dataclass
+class Stages:
+    """One notebook on its way through `generate_assignment`."""
+
+    written: dict[str, str]  # each cell's source as the instructor wrote it, by cell id
+    with_tests: dict[str, Any]  # each cell at the point where nbgrader stores it
+    released: Any
+
+
+def preprocess(course: Course, assignment: str, path: Path) -> Stages:
+    notebook = nbformat.v4.to_notebook_json(json.loads(path.read_bytes()))
+    notebook.nbformat_minor = 5
+    stages = Stages({}, {}, notebook)
+    converter = GenerateAssignment(coursedir=course.directory, parent=course.app)
+    resources = {
+        "metadata": {"name": path.stem, "path": str(path.parent)},
+        "nbgrader": {"assignment": assignment, "notebook": path.stem, "student": "."},
+    }
+    for step in converter.preprocessors:
+        _number_cells(stages)
+        step = import_item(step) if isinstance(step, str) else step
+        if issubclass(step, SaveCells):  # `Book.define` stores them, for grading as well
+            stages.with_tests = {cell.id: copy.deepcopy(cell) for cell in stages.released.cells}
+        elif (instance := step(parent=converter)).enabled:
+            with contextlib.chdir(course.root):
+                stages.released, resources = instance.preprocess(stages.released, resources)
+    _number_cells(stages)
+    return stages
+
+
+def _number_cells(stages: Stages) -> None:
+    seen = set()
+    for number, cell in enumerate(stages.released.cells):
+        if "id" not in cell or cell.id in seen:
+            cell.id = f"cell-{number}-of-{len(stages.released.cells)}"
+        seen.add(cell.id)
+        stages.written.setdefault(cell.id, cell.source)
+
+
+def to_bytes(notebook: Any) -> bytes:
+    return f"{nbformat.v4.writes_json(notebook)}\n".encode()

@@ -1,0 +1,69 @@
+"""A student's folder in autograded/ or feedback/. Files are replaced whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from course_utils.classroom.course import Course
+from course_utils.model.errors import GradingError
+from course_utils.model.files import Files
+from course_utils.model.results import RESULT_FORMAT, RESULT_SUFFIX, Result
+
+_STAGING = ".writing-"
+
+
+def load_results(course: Course, assignment: str, student: str) -> dict[str, Result]:
+    """By notebook. A damaged result counts as none, so that it is graded again."""
+    results = {}
+    for path in course.folder("autograded", assignment, student).glob(f"*{RESULT_SUFFIX}"):
+        with suppress(msgspec.DecodeError):
+            data = msgspec.json.decode(path.read_bytes(), type=dict)
+            if data.get("format", 0) > RESULT_FORMAT:
+                raise GradingError(f"{path} was written by a newer version of this grader.")
+            results[path.name.removesuffix(RESULT_SUFFIX)] = msgspec.convert(data, Result)
+    return results
+
+
+def result_files(results: dict[str, Result]) -> Files:
+    return {name + RESULT_SUFFIX: msgspec.json.encode(result) for name, result in results.items()}
+
+
+@contextmanager
+def replacing(folder: Path, files: Files, permissions: int, only: bool = False) -> Iterator[None]:
+    """Write the files aside, and put them in place, in order, if the body succeeds.
+
+    With `only`, the folder's other files then go. `permissions` is as nbgrader gives it: 644.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for leftover in folder.glob(f"{_STAGING}*"):
+        shutil.rmtree(leftover)
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+        staged = {folder / name: Path(staging, str(number)) for number, name in enumerate(files)}
+        for path, data in zip(staged.values(), files.values(), strict=True):
+            path.write_bytes(data)
+            path.chmod(int(str(permissions), 8))
+        yield
+        needed = {parent for target in staged for parent in target.parents}
+        for path in sorted(folder.rglob("*"), reverse=True):
+            if not path.is_relative_to(staging):
+                _clear(path, as_file=path in staged, as_folder=path in needed, keep=not only)
+        for target, path in staged.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(path, target)
+    if str(permissions)[-2] in "67":  # a course that its staff share through a group
+        for path in (folder.parent, *(p for p in needed if p.is_relative_to(folder))):
+            with suppress(PermissionError):
+                path.chmod(path.stat().st_mode | 0o2770)
+
+
+def _clear(path: Path, as_file: bool, as_folder: bool, keep: bool) -> None:
+    if path.is_dir() and not path.is_symlink():
+        if as_file or not (keep or as_folder):
+            shutil.rmtree(path)
+    elif as_folder or not (keep or as_file):
+        path.unlink()

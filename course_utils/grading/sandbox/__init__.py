@@ -1,0 +1,1 @@
+"""Starting and watching a student's process, from outside it."""

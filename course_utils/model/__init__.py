@@ -1,0 +1,1 @@
+"""What travels between the parts of the grader. It imports none of them."""

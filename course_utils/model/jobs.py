@@ -1,0 +1,51 @@
+"""What the main process sends to a checker, and what comes back."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from course_utils.model.files import Files
+from course_utils.model.results import Result
+
+Grants = list[tuple[str, int]]  # paths, with Landlock rights
+
+
+class Policy(Struct):
+    """What student code may reach."""
+
+    private: list[str]
+    readable: list[str]
+    allow_unsandboxed: bool
+
+
+class Job(Struct):
+    """One student's work. Together with the assignment it is all that a worker needs."""
+
+    student: str
+    files: Files
+    notebooks: list[str]
+    seed: int = 0
+    problem: str = ""  # why the files could not be read
+    # For audits:
+    skip: frozenset[str] = frozenset()  # ids of the instructor's cells
+    cell_seconds: float | None = None
+    until_first_loss: bool = False
+
+
+class Setup(Struct):
+    """What a student's process is told when it starts."""
+
+    scratch: Path  # all that it may write
+    folder: Path  # where the notebook runs, inside the scratch folder
+    readable: Grants | None  # None: no sandbox
+    memory_bytes: int
+    file_bytes: int
+    seed: int
+    jax_cache: Path | None
+    fills_cache: bool
+
+
+class Graded(Struct):
+    student: str
+    results: dict[str, Result]
+    files: Files  # the executed notebooks, and what they wrote

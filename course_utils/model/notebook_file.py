@@ -1,0 +1,88 @@
+"""Reading a notebook that a student handed in, within limits and trusting none of its structure."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from course_utils.model.errors import Unreadable
+
+MAX_NOTEBOOKS = 50
+MAX_NOTEBOOK_MB = 64
+MAX_JSON_VALUES = 3_000_000
+MAX_CELLS = 2_000
+MAX_SOURCE_CHARACTERS = 500_000  # of code, in all
+
+
+@dataclass
+class Written:
+    """One cell of a student's notebook."""
+
+    kind: str
+    source: str
+    name: str = ""  # its grade_id
+    id: str = ""
+    attachments: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def code(self) -> str:
+        return self.source if self.kind == "code" else ""
+
+
+def read_notebook(data: bytes) -> list[Written]:
+    """The cells of a notebook of format 3 or 4. Outputs and other metadata are left behind."""
+    if not data.strip():
+        raise Unreadable("it is empty")
+    if data.startswith(b"%PDF"):
+        raise Unreadable("it is a PDF, not a notebook")
+    if len(data) > MAX_NOTEBOOK_MB * 2**20:
+        raise Unreadable(f"it is over the limit of {MAX_NOTEBOOK_MB} MB")
+    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+        raise Unreadable(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values")
+    try:
+        notebook = json.loads(data)
+    except RecursionError:
+        raise Unreadable("it is over the limit of about 900 levels of nesting") from None
+    except ValueError as error:
+        raise Unreadable(f"it is cut short or is not JSON ({error})") from None
+    sheets = _get(notebook, "worksheets", list) or [notebook]
+    raw = [cell for sheet in sheets for cell in _get(sheet, "cells", list)]
+    if not raw:
+        raise Unreadable("it has no cells")
+    if len(raw) > MAX_CELLS:
+        raise Unreadable(f"it is over the limit of {MAX_CELLS:,} cells")
+    cells = [_cell(cell) for cell in raw]
+    if sum(len(cell.source) for cell in cells if cell.kind == "code") > MAX_SOURCE_CHARACTERS:
+        raise Unreadable(f"it is over the limit of {MAX_SOURCE_CHARACTERS:,} characters of code")
+    return cells
+
+
+def _cell(raw: Any) -> Written:
+    metadata, kind = _get(raw, "metadata", dict), _get(raw, "cell_type", str)
+    source = _text(raw, "source") or _text(raw, "input")
+    if kind == "heading":
+        source = "#" * min(_get(raw, "level", int) or 1, 6) + " " + source
+    return Written(
+        kind if kind in ("code", "raw") else "markdown",
+        source.replace("\r\n", "\n"),
+        _get(_get(metadata, "nbgrader", dict), "grade_id", str),
+        _get(raw, "id", str) or _get(metadata, "id", str),  # Colab keeps it in the metadata
+        {
+            _clean(name): {_clean(mime): _text(bundle, mime) for mime in bundle}
+            for name, bundle in _get(raw, "attachments", dict).items()
+            if isinstance(bundle, dict)
+        },
+    )
+
+
+def _get(node: Any, key: str, kind: type) -> Any:
+    value = node.get(key) if isinstance(node, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def _text(node: Any, key: str) -> str:
+    lines = _get(node, key, list) or [_get(node, key, str)]
+    return _clean("".join(line for line in lines if isinstance(line, str)))
+
+
+def _clean(text: str) -> str:
+    return text.encode(errors="replace").decode()  # a lone surrogate could not be stored

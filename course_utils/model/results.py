@@ -1,0 +1,48 @@
+"""What grading found in one notebook. This is the stored result format."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from course_utils.checks.outcome import Outcome
+
+Status = Literal["passed", "partial", "wrong", "blank", "limit", "ungraded", "manual"]
+RESULT_FORMAT = 1
+RESULT_SUFFIX = ".result.json"
+
+
+class Mark(Struct):
+    cell: str
+    exercise: str
+    points: float
+    score: float | None  # None: not graded, or for a TA to mark
+    status: Status
+    outcomes: list[Outcome] = []
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    """Something for the TA: a repair that was made, a limit that was hit, or a doubt."""
+
+    kind: Literal["repair", "limit", "flag"]
+    text: str
+    if_lost_in: str = ""  # it matters only if this exercise loses marks
+
+
+class Result(Struct):
+    """All that grading found in one notebook. Stored as `<notebook>.result.json`."""
+
+    marks: list[Mark]
+    notes: list[Note] = []
+    answers: dict[str, str] = {}  # a digest of each answer, or "" if it is blank
+    problem: str = ""  # why the notebook, or a part of it, is not graded
+    seconds: float = 0  # CPU time of its cells and checks
+    key: str = ""
+    format: int = RESULT_FORMAT
+
+    @property
+    def score(self) -> float:
+        return sum(mark.score or 0 for mark in self.marks)
+
+    @property
+    def flagged(self) -> bool:
+        return bool(self.problem) or any(note.kind == "flag" for note in self.notes)

@@ -12,6 +12,7 @@ import msgspec
 from course_utils.classroom.course import Course
 from course_utils.model.errors import GradingError
 from course_utils.model.files import Files
+from course_utils.model.migrations import migrated
 from course_utils.model.results import RESULT_FORMAT, RESULT_SUFFIX, Result
 
 _STAGING = ".writing-"
@@ -21,11 +22,11 @@ def load_results(course: Course, assignment: str, student: str) -> dict[str, Res
     """By notebook. A damaged result counts as none, so that it is graded again."""
     results = {}
     for path in course.folder("autograded", assignment, student).glob(f"*{RESULT_SUFFIX}"):
-        with suppress(msgspec.DecodeError):
+        with suppress(msgspec.DecodeError, KeyError, TypeError):
             data = msgspec.json.decode(path.read_bytes(), type=dict)
             if data.get("format", 0) > RESULT_FORMAT:
                 raise GradingError(f"{path} was written by a newer version of this grader.")
-            results[path.name.removesuffix(RESULT_SUFFIX)] = msgspec.convert(data, Result)
+            results[path.name.removesuffix(RESULT_SUFFIX)] = msgspec.convert(migrated(data), Result)
     return results
 
 

@@ -15,11 +15,11 @@ from course_utils.classroom.course import Course, select
 from course_utils.classroom.gradebook import Book, Change, open_gradebook
 from course_utils.classroom.source import load_assignment
 from course_utils.classroom.standings import standings
-from course_utils.grading.pool.dispatch import grade
+from course_utils.grading.pool.dispatch import grade, grader_digest
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError, Unreadable
 from course_utils.model.files import is_notebook, overlay, read_folder, supporting
-from course_utils.model.fingerprint import digest, versions
+from course_utils.model.fingerprint import digest
 from course_utils.model.jobs import Graded, Job
 from course_utils.model.results import Result
 from course_utils.terminal import printable
@@ -50,9 +50,7 @@ class _Run:
         if not self.notebooks:
             raise GradingError(f"{assignment.name} has no notebook {course.directory.notebook_id}.")
         self.book = Book(gradebook, assignment)
-        self.context = digest(
-            assignment, versions(), course.settings.seed, course.settings.readable
-        )
+        self.context = digest(assignment, grader_digest(course, assignment))
         self.in_flight: dict[str, tuple[Job, str, datetime | None, dict[str, Result]]] = {}
         self.changes: dict[str, list[Change]] = {}
         self.unknown: list[str] = []
@@ -104,9 +102,11 @@ class _Run:
         try:
             job.files = read_folder(folder, [*self.course.ignore, "course_utils"])
             return job, _timestamp(job.files.get("timestamp.txt", b""))
-        except (Unreadable, OSError) as error:
-            job.problem = str(error)
-            return job, None
+        except Unreadable as error:
+            job.problem = error
+        except OSError as error:
+            job.problem = Unreadable(str(error))
+        return job, None
 
     def keep(self, graded: Graded) -> None:
         job, key, timestamp, previous = self.in_flight.pop(graded.student)

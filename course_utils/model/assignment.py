@@ -32,6 +32,7 @@ class Cell(Struct):
     attachments: dict[str, Any]
     seconds: float
     checks: list[Check] | None  # if the checker process decides
+    skipped: bool = False  # the instructor tagged it as not to be run
 
     @property
     def manual(self) -> bool:
@@ -54,6 +55,7 @@ class Master(Struct):
     metadata: dict[str, Any]
     budget: Budget
     release: bytes  # the file that students get
+    kernel: str = ""  # the name of the kernelspec that runs it; empty for the grader's own Python
 
 
 class Assignment(Struct):
@@ -62,6 +64,7 @@ class Assignment(Struct):
     files: Files  # released beside the notebooks
     staff: Files
     students_may_edit: list[str]
+    execute: bool = True  # False marks the outputs that students saved
 
     @property
     def has_checks(self) -> bool:

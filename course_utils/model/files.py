@@ -30,7 +30,8 @@ def read_folder(folder: Path, ignore: Sequence[str], limited: bool = True) -> Fi
             if limited and (entries > MAX_FILES or size > MAX_SUBMISSION_MB * 2**20):
                 raise Unreadable(
                     f"the submission is over the limit of {MAX_FILES:,} files "
-                    f"or {MAX_SUBMISSION_MB} MB"
+                    f"or {MAX_SUBMISSION_MB} MB",
+                    "too_large",
                 )
             if is_file:
                 files[path.relative_to(folder).as_posix()] = path.read_bytes()

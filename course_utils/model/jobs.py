@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from course_utils.model.errors import Unreadable
 from course_utils.model.files import Files
 from course_utils.model.results import Result
 
@@ -16,6 +17,8 @@ class Policy(Struct):
     private: list[str]
     readable: list[str]
     allow_unsandboxed: bool
+    environment: dict[str, str] = {}  # variables that the course passes on
+    links: dict[str, str] = {}  # the readable paths that lie in the course, by their place there
 
 
 class Job(Struct):
@@ -25,7 +28,7 @@ class Job(Struct):
     files: Files
     notebooks: list[str]
     seed: int = 0
-    problem: str = ""  # why the files could not be read
+    problem: Unreadable | None = None  # why the files could not be read
     # For audits:
     skip: frozenset[str] = frozenset()  # ids of the instructor's cells
     cell_seconds: float | None = None

@@ -31,28 +31,32 @@ class Written:
 def read_notebook(data: bytes) -> list[Written]:
     """The cells of a notebook of format 3 or 4. Outputs and other metadata are left behind."""
     if not data.strip():
-        raise Unreadable("it is empty")
+        raise Unreadable("it is empty", "empty")
     if data.startswith(b"%PDF"):
-        raise Unreadable("it is a PDF, not a notebook")
+        raise Unreadable("it is a PDF, not a notebook", "pdf")
     if len(data) > MAX_NOTEBOOK_MB * 2**20:
-        raise Unreadable(f"it is over the limit of {MAX_NOTEBOOK_MB} MB")
+        raise Unreadable(f"it is over the limit of {MAX_NOTEBOOK_MB} MB", "too_large")
     if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
-        raise Unreadable(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values")
+        raise Unreadable(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values", "too_large")
     try:
         notebook = json.loads(data)
     except RecursionError:
-        raise Unreadable("it is over the limit of about 900 levels of nesting") from None
+        raise Unreadable(
+            "it is over the limit of about 900 levels of nesting", "too_large"
+        ) from None
     except ValueError as error:
-        raise Unreadable(f"it is cut short or is not JSON ({error})") from None
+        raise Unreadable(f"it is cut short or is not JSON ({error})", "not_json") from None
     sheets = _get(notebook, "worksheets", list) or [notebook]
     raw = [cell for sheet in sheets for cell in _get(sheet, "cells", list)]
     if not raw:
-        raise Unreadable("it has no cells")
+        raise Unreadable("it has no cells", "no_cells")
     if len(raw) > MAX_CELLS:
-        raise Unreadable(f"it is over the limit of {MAX_CELLS:,} cells")
+        raise Unreadable(f"it is over the limit of {MAX_CELLS:,} cells", "too_large")
     cells = [_cell(cell) for cell in raw]
     if sum(len(cell.source) for cell in cells if cell.kind == "code") > MAX_SOURCE_CHARACTERS:
-        raise Unreadable(f"it is over the limit of {MAX_SOURCE_CHARACTERS:,} characters of code")
+        raise Unreadable(
+            f"it is over the limit of {MAX_SOURCE_CHARACTERS:,} characters of code", "too_large"
+        )
     return cells
 
 

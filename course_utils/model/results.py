@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from course_utils.checks.outcome import Outcome
+from course_utils.model.errors import Cause
 
 Status = Literal["passed", "partial", "wrong", "blank", "limit", "ungraded", "manual"]
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 RESULT_SUFFIX = ".result.json"
 
 
@@ -34,7 +35,8 @@ class Result(Struct):
     marks: list[Mark]
     notes: list[Note] = []
     answers: dict[str, str] = {}  # a digest of each answer, or "" if it is blank
-    problem: str = ""  # why the notebook, or a part of it, is not graded
+    problem: str = ""  # why the notebook, or a part of it, is not graded; for staff only
+    causes: list[Cause] = []  # as much of that as the student is told
     seconds: float = 0  # CPU time of its cells and checks
     key: str = ""
     format: int = RESULT_FORMAT

@@ -22,8 +22,6 @@ MISTAKES_SHOWN = 10
 BINS = 10
 
 _NUMBER = re.compile(r"(?<![\w./])[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?![\w/])")
-_RAISED = re.compile(r"Your code raised \w+")
-_NO_CHECK = re.compile(r"The cell .* runs|The checks of .* run")  # recorded only when they fail
 
 
 @dataclass
@@ -131,10 +129,10 @@ def _rates(everyone: list[Standing]) -> dict[str, Rates]:
         for exercise, cells in by_exercise.items():
             rates[exercise].whole[pages.state_of_all(cells)] += 1
     for (exercise, name), found in cases.items():
-        for title in dict.fromkeys(o.title for _, outcomes in found for o in outcomes):
-            if not _NO_CHECK.fullmatch(title):
-                states = (_state_of_check(title, *case) for case in found)
-                rates[exercise].checks[name, title] = Counter(states)
+        titles = (o.title for _, outcomes in found for o in outcomes if o.subject == "check")
+        for title in dict.fromkeys(titles):
+            states = (_state_of_check(title, *case) for case in found)
+            rates[exercise].checks[name, title] = Counter(states)
     return rates
 
 
@@ -161,6 +159,6 @@ def _mistakes(everyone: list[Standing]) -> list[Mistake]:
 
 
 def _clue(outcome: Outcome) -> str:
-    if raised := _RAISED.match(outcome.detail):
-        return f"{raised[0]}."
+    if outcome.exception:
+        return f"Your code raised {outcome.exception}."
     return outcome.detail if outcome.verdict == "limit" else outcome.hint

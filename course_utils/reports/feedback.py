@@ -11,7 +11,7 @@ from course_utils.checks.outcome import Outcome
 from course_utils.classroom import store
 from course_utils.classroom.course import Course, select
 from course_utils.classroom.standings import CellStanding, NotebookStanding, Standing, standings
-from course_utils.model.errors import GradingError
+from course_utils.model.errors import Cause, GradingError
 from course_utils.model.files import Files
 from course_utils.model.results import Result
 from course_utils.reports import content, pages
@@ -19,14 +19,14 @@ from course_utils.reports import content, pages
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 
 # Result.problem may quote a check, so students get one of these sentences in its place.
-_REASONS = {
-    "no notebook was handed in": "No notebook was among the files that you handed in.",
-    "it is empty": "The file that you handed in is empty.",
-    "it has no cells": "The notebook that you handed in has no cells.",
-    "it is a PDF": "The file that you handed in is a PDF, not a notebook.",
-    "it is cut short": "The file that you handed in is cut short, or is not a notebook.",
-    "none of its cells belongs": "The notebook that you handed in is not this assignment's.",
-    "is over the limit of": "What you handed in is over the limit of size.",
+_REASONS: dict[Cause, str] = {
+    "no_notebook": "No notebook was among the files that you handed in.",
+    "empty": "The file that you handed in is empty.",
+    "no_cells": "The notebook that you handed in has no cells.",
+    "pdf": "The file that you handed in is a PDF, not a notebook.",
+    "not_json": "The file that you handed in is cut short, or is not a notebook.",
+    "foreign": "The notebook that you handed in is not this assignment's.",
+    "too_large": "What you handed in is over the limit of size.",
 }
 
 
@@ -125,7 +125,7 @@ def _page(assignment: str, name: str, data: bytes, standing: Standing, folder: P
         raise _NotOurs
     result, renderer = notebook.result, content.Content(folder)
     unread = bool(result.problem) and not any(mark.outcomes for mark in result.marks)
-    reasons = [reason for sign, reason in _REASONS.items() if unread and sign in result.problem]
+    reasons = [_REASONS[cause] for cause in result.causes]
     nodes = [node for node in nodes if not _marked(node).get("staff_only")]
     # What stands in for a notebook that could not be read is the instructor's, not the student's.
     shown = [] if unread else nodes

@@ -327,7 +327,9 @@ def test_results_of_format_1_open_whole_and_newer_ones_are_refused(tmp_path):
     room.write("autograded/one/hw/hw.result.json", stored)
     course = open_course(tmp_path)
     (written,) = result_files(load_results(course, "hw", "one")).values()
-    assert json.loads(written) == json.loads(stored)
-    room.write("autograded/one/hw/hw.result.json", '{"format": 2}')
+    expected = json.loads(stored) | {"format": 2, "causes": []}
+    expected["marks"][0]["outcomes"][0] |= {"exception": "", "subject": "check"}
+    assert json.loads(written) == expected
+    room.write("autograded/one/hw/hw.result.json", '{"format": 99}')
     with pytest.raises(GradingError, match="newer version"):
         load_results(course, "hw", "one")

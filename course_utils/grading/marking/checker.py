@@ -46,7 +46,11 @@ def serve(channel: socket.socket, server: socket.socket) -> None:
         except OSError as error:
             link.send(GradingError(f"A worker cannot use its temporary folder: {error}"))
         except Exception:
-            link.send(not_graded(assignment, job, f"the grader failed:\n{traceback.format_exc()}"))
+            link.send(
+                not_graded(
+                    assignment, job, Unreadable(f"the grader failed:\n{traceback.format_exc()}")
+                )
+            )
 
 
 def _site(server: socket.socket, root: Path, policy: Policy) -> Site:
@@ -66,21 +70,23 @@ def _site(server: socket.socket, root: Path, policy: Policy) -> Site:
         raise
 
 
-def not_graded(assignment: Assignment, job: Job, problem: str) -> Graded:
+def not_graded(assignment: Assignment, job: Job, problem: Unreadable) -> Graded:
     graded = Graded(job.student, {}, {})
     for name in job.notebooks:
         _give_up(graded, assignment.notebooks[name], problem)
     return graded
 
 
-def _give_up(graded: Graded, master: Master, problem: str) -> None:
+def _give_up(graded: Graded, master: Master, problem: Unreadable) -> None:
     marks = [
         Mark(cell.name, cell.exercise, cell.points, None, "ungraded")
         for cell in master.cells
         if cell.points is not None
     ]
     pieces = [Piece(cell.kind, cell.source, cell) for cell in master.cells]
-    graded.results[master.name] = result = Result(marks, problem=problem)
+    graded.results[master.name] = result = Result(
+        marks, problem=str(problem), causes=list(problem.causes)
+    )
     graded.files[f"{master.name}.ipynb"] = executed_notebook(master, pieces, {}, result)
 
 
@@ -115,7 +121,7 @@ class Worker:
         for name in job.notebooks:
             master, choice = self._assignment.notebooks[name], choices[name]
             if isinstance(choice, Unreadable):
-                _give_up(graded, master, str(choice))
+                _give_up(graded, master, choice)
                 continue
             started = time.process_time()
             files = overlay(self._working_files(job, choice), written)

@@ -93,7 +93,7 @@ class Marking:
             self._failed_answers.pop(cell.name, None)
         if ran.error is None:
             return
-        outcome = explain(f"The cell {label} runs", ran.error)
+        outcome = replace(explain(f"The cell {label} runs", ran.error), subject="cell")
         if cell and cell.role == "answer":
             self._failed_answers[cell.name] = outcome
         if outcome.verdict == "limit" or isinstance(ran.error, Stopped):
@@ -163,7 +163,9 @@ class Marking:
                     if outcomes[-1].verdict in ("blank", "limit") or not self._session.alive:
                         break
         except Stopped as stop:
-            outcomes.append(explain(f"The checks of {cell.name} run", stop))
+            outcomes.append(
+                replace(explain(f"The checks of {cell.name} run", stop), subject="cell")
+            )
         if outcomes[-1].verdict == "limit":
             self._session.close()
         return [self._settle(cell, outcome) for outcome in outcomes]

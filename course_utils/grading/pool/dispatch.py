@@ -7,7 +7,13 @@ from course_utils.classroom.course import Course
 from course_utils.grading.pool.capacity import worker_count
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
+from course_utils.model.fingerprint import digest, versions
 from course_utils.model.jobs import Graded, Job
+
+
+def grader_digest(course: Course, assignment: Assignment) -> str:
+    """Changes when the grader's code, its libraries or its settings could change a mark."""
+    return digest(versions(), course.settings.seed, course.settings.readable)
 
 
 def grade(

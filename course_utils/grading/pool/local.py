@@ -20,7 +20,7 @@ from course_utils.grading.sandbox import scratch
 from course_utils.grading.sandbox.child import Child, Lost
 from course_utils.model import syntax
 from course_utils.model.assignment import Assignment
-from course_utils.model.errors import GradingError
+from course_utils.model.errors import GradingError, Unreadable
 from course_utils.model.jobs import Graded, Job, Policy
 
 ATTEMPTS = 5
@@ -77,7 +77,9 @@ class Workers:
                 if isinstance(reply, GradingError):
                     raise reply
                 return reply
-        return not_graded(self._assignment, job, f"its process was killed {ATTEMPTS} times")
+        return not_graded(
+            self._assignment, job, Unreadable(f"its process was killed {ATTEMPTS} times")
+        )
 
     def _take_worker(self) -> tuple[Child, Connection]:
         with self._lock:

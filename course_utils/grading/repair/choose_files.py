@@ -33,7 +33,8 @@ def choose(files: Files, masters: dict[str, Master]) -> dict[str, Choice | Unrea
     """Each of the assignment's notebooks, repaired, or the reason that it cannot be graded."""
     paths = [path for path in files if is_notebook(path)]
     if len(paths) > MAX_NOTEBOOKS:
-        return dict.fromkeys(masters, Unreadable(f"there are over {MAX_NOTEBOOKS} notebooks"))
+        too_many = Unreadable(f"there are over {MAX_NOTEBOOKS} notebooks", "too_large")
+        return dict.fromkeys(masters, too_many)
     found: dict[str, list[Choice]] = {name: [] for name in masters}
     broken = {}
     for path in paths:
@@ -42,13 +43,13 @@ def choose(files: Files, masters: dict[str, Master]) -> dict[str, Choice | Unrea
             master = _closest(path, written, masters)
             found[master.name].append(Choice(path, *rebuild(written, master.cells)))
         except Unreadable as error:
-            broken[path] = f"{path}: {error}"
+            broken[path] = Unreadable(f"{path}: {error}", *error.causes)
         except RecursionError:
-            broken[path] = f"{path}: its code is nested too deeply"
+            broken[path] = Unreadable(f"{path}: its code is nested too deeply")
     if not broken and not any(found.values()):
         others = ", ".join(path for path in list(files)[:8] if not path.endswith(".txt"))
         problem = "no notebook was handed in" + (others and f", only {others}")
-        return dict.fromkeys(masters, Unreadable(problem))
+        return dict.fromkeys(masters, Unreadable(problem, "no_notebook"))
     choices: dict[str, Choice | Unreadable] = {}
     for name, master in masters.items():
         doubts = [why for path, why in broken.items() if _stem(path) not in masters.keys() - {name}]
@@ -56,7 +57,8 @@ def choose(files: Files, masters: dict[str, Master]) -> dict[str, Choice | Unrea
             found[name], key=lambda c: (-len(c.answers), c.path != f"{name}.ipynb", c.path)
         )
         if doubts and not (ranked and ranked[0].answers):
-            choices[name] = Unreadable("; ".join(doubts))
+            causes = dict.fromkeys(cause for doubt in doubts for cause in doubt.causes)
+            choices[name] = Unreadable("; ".join(map(str, doubts)), *causes)
         elif ranked:
             choices[name] = _explained(name, ranked, doubts, files)
         else:
@@ -82,11 +84,11 @@ def _closest(path: str, written: list[Written], masters: dict[str, Master]) -> M
     scores = {name: likeness(master) for name, master in masters.items()}
     best = max(scores, key=scores.__getitem__)
     if not scores[best]:
-        raise Unreadable("none of its cells belongs to this assignment")
+        raise Unreadable("none of its cells belongs to this assignment", "foreign")
     return masters[best]
 
 
-def _explained(name: str, ranked: list[Choice], doubts: list[str], files: Files) -> Choice:
+def _explained(name: str, ranked: list[Choice], doubts: list[Unreadable], files: Files) -> Choice:
     best = ranked[0]
     for path in files if not best.answers else ():
         if path.lower().endswith(_EXPORTS) or path.lower() == f"{name.lower()}.py":

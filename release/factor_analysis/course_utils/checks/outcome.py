@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from course_utils.checks.failure import Failure
 from course_utils.checks.student import Stopped, StudentError
 
 Check = tuple[str, bool]  # its name, and whether it is hidden
@@ -23,6 +24,8 @@ class Outcome:
     hint: str = ""
     frames: list[str] = field(default_factory=list)
     staff_detail: str = ""  # may quote a hidden check, so students never get it
+    exception: str = ""  # the class of what the student's code raised
+    subject: Literal["check", "cell"] = "check"  # a cell that did not run is listed only then
 
     def __str__(self) -> str:
         lines = [self.detail, *(f"  in {frame}" for frame in self.frames)]
@@ -42,10 +45,12 @@ def explain(title: str, error: BaseException, last_answer: str = "") -> Outcome:
             detail = f"Your code asked for more memory than the limit allows ({error})."
             return Outcome(title, "limit", detail, frames=error.frames)
         verdict: Verdict = "denied" if _OF_THE_MACHINE.intersection(error.kinds) else "wrong"
-        return Outcome(title, verdict, f"Your code raised {error}", frames=error.frames)
+        detail = f"Your code raised {error}"
+        return Outcome(title, verdict, detail, frames=error.frames, exception=error.kinds[0])
     if isinstance(error, AssertionError):
-        detail, _, hint = str(error).strip().partition("\nHint: ")
-        return Outcome(title, "wrong", detail or "This does not hold for your answer.", hint)
+        failure = error if isinstance(error, Failure) else Failure.from_message(str(error))
+        detail = failure.detail or "This does not hold for your answer."
+        return Outcome(title, "wrong", detail, failure.hint)
     cause = f"{type(error).__name__}: {error}"
     if isinstance(error, _FROM_ODD_VALUES):
         detail = f"The check could not use what your code returned ({last_answer})."

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from course_utils.checks import values
+from course_utils.checks.failure import Failure
 from course_utils.checks.host import Host
 
 _current: "Student | None" = None
@@ -22,7 +23,7 @@ class StudentError(AssertionError):
 
     def __init__(self, kinds: list[str], message: str, frames: list[str]) -> None:
         super().__init__(f"{kinds[0]}: {message}" if message else kinds[0])
-        self.kinds, self.frames = kinds, frames
+        self.kinds, self.message, self.frames = kinds, message, frames
 
 
 class _MissingAttribute(StudentError, AttributeError):
@@ -64,7 +65,7 @@ class Handle:
         return f"an object of type {self._kind}"
 
     def _not_data(self, *_: Any, **__: Any) -> NoReturn:
-        raise AssertionError(f"Your code returned {self!r} where numbers were due.")
+        raise Failure(f"Your code returned {self!r} where numbers were expected.")
 
     __bool__ = __float__ = __array__ = _not_data
 

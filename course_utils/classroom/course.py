@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from nbgrader.preprocessors import AssignLatePenalties
 from traitlets import Bool, Int, List, Unicode
 from traitlets.config import LoggingConfigurable
@@ -28,6 +29,9 @@ class Grader(LoggingConfigurable):
     scheduler = Unicode(help="A Dask scheduler's address, to grade there.").tag(config=True)
     seed = Int(0, min=0, help="Seeds all notebooks and checks.").tag(config=True)
     readable = List(Unicode(), help="More paths that student code may read.").tag(config=True)
+    environment = List(
+        Unicode(), help="Names of environment variables that are passed on to student code."
+    ).tag(config=True)
     allow_unsandboxed = Bool(
         False, help="Where there is no sandbox, run student code with your own rights."
     ).tag(config=True)
@@ -81,16 +85,30 @@ class Course:
         step = AssignLatePenalties(parent=self.app)
         return step.plugin_class(parent=step)
 
+    def readable(self) -> list[Path]:
+        """The paths of `c.Grader.readable`, made absolute without following links."""
+        return [Path(os.path.normpath(self.root / path)) for path in self.settings.readable]
+
     def policy(self, own_code_only: bool = False) -> Policy:
-        steps = ("source", "submitted", "autograded", "feedback", "solution")
-        private = [self.root / getattr(self.directory, f"{step}_directory") for step in steps]
-        private += [self.root, Path(self.directory.db_url.removeprefix("sqlite:///"))]
-        private += [Path(self.app.config.Exchange.get("root", "/usr/local/share/nbgrader"))]
+        passed_on = self.settings.environment
+        inside = [path for path in self.readable() if self.root in path.parents]
         return Policy(
-            [str(path.resolve()) for path in private],
-            [str(self.root / path) for path in self.settings.readable],
-            self.settings.allow_unsandboxed or own_code_only,
+            private=[str(path.resolve()) for path in self._private()],
+            readable=[str(path) for path in self.readable()],
+            allow_unsandboxed=self.settings.allow_unsandboxed or own_code_only,
+            environment={name: os.environ[name] for name in passed_on if name in os.environ},
+            links={path.relative_to(self.root).as_posix(): str(path) for path in inside},
         )
+
+    def _private(self) -> list[Path]:
+        """Every place that holds solutions, students' work or marks."""
+        steps = ("source", "source_with_tests", "submitted", "autograded", "feedback", "solution")
+        paths = [self.root / getattr(self.directory, f"{step}_directory") for step in steps]
+        database = Path(self.directory.db_url.removeprefix("sqlite:///"))
+        paths += [self.root, self.root / "reports", database, Path(f"{database}.history")]
+        for part in (ExchangeCollect, ExchangeReleaseFeedback):  # each may have a root of its own
+            paths.append(Path(part(coursedir=self.directory, parent=self.app).root))
+        return paths
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -12,12 +12,12 @@ from rapidfuzz import fuzz
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
 from course_utils.classroom.standings import Standing, standings
-from course_utils.lms.identities import slug
+from course_utils.lms.identities import read_records, slug
 from course_utils.lms.lateness import Deadline
-from course_utils.lms.records import CANVAS, MOODLE, read_record, read_records
 from course_utils.lms.sheets import Sheet, is_number, to_number
 from course_utils.lms.table import Row
 from course_utils.model.errors import GradingError
+from course_utils.model.lms_record import CANVAS, MOODLE, read_record
 from course_utils.reports.feedback import generate_feedback
 
 

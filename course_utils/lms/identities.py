@@ -6,11 +6,20 @@ from collections import Counter
 
 from anyascii import anyascii
 
-from course_utils.lms.records import BLACKBOARD, CANVAS, Record
+from course_utils.classroom.course import Course
+from course_utils.model.lms_record import BLACKBOARD, CANVAS, Record, read_record
 
 
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", anyascii(text).lower()))[:60].rstrip("-")
+
+
+def read_records(course: Course, assignment: str) -> dict[str, Record | None]:
+    """For everyone in submitted/. None for work that came another way."""
+    return {
+        student: read_record(course.folder("submitted", assignment, student))
+        for student in course.students(assignment)
+    }
 
 
 def student_ids(

@@ -13,24 +13,23 @@ from nbgrader import api
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
-from course_utils.lms.identities import student_ids
+from course_utils.lms.identities import read_records, student_ids
 from course_utils.lms.lateness import Deadline
 from course_utils.lms.layouts import HandIn, Unplaced, hand_ins
-from course_utils.lms.records import (
-    CANVAS,
-    MOODLE,
-    RECEIPT,
-    RECORD,
-    TIMESTAMP,
-    Record,
-    read_records,
-)
 from course_utils.lms.sheets import hand_in_times
 from course_utils.lms.unpacking import Unpacking
 from course_utils.lms.zips import entries
 from course_utils.model.errors import GradingError, Unreadable
 from course_utils.model.files import Files, is_notebook, read_folder, write_folder
 from course_utils.model.fingerprint import digest
+from course_utils.model.lms_record import (
+    CANVAS,
+    MOODLE,
+    RECEIPT,
+    RECORD,
+    TIMESTAMP,
+    Record,
+)
 from course_utils.model.notebook_file import read_notebook
 
 MAX_ARCHIVE_GB = 8

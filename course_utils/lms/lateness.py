@@ -8,7 +8,7 @@ from nbgrader.plugins import LateSubmissionPlugin
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
-from course_utils.lms.records import CANVAS, MOODLE, Record
+from course_utils.model.lms_record import CANVAS, MOODLE, Record
 
 _ZONE = "--timezone, such as America/Toronto"
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from course_utils.lms.records import BLACKBOARD, CANVAS, MOODLE, RECEIPT, Record
 from course_utils.lms.zips import Entry
 from course_utils.model.errors import Unreadable
 from course_utils.model.files import is_notebook
+from course_utils.model.lms_record import BLACKBOARD, CANVAS, MOODLE, RECEIPT, Record
 
 _MOODLE = r"(?P<name>[^/]*?)_(?P<key>\d{1,20})_assignsubmission_[a-z]+(?:_?/|_)(?P<file>.+)"
 _BLACKBOARD = (

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from course_utils.lms.identities import slug
 from course_utils.lms.lateness import parse_time
-from course_utils.lms.records import CANVAS, MOODLE, Record
 from course_utils.lms.table import SEPARATORS, Row, Table
 from course_utils.model.errors import GradingError
+from course_utils.model.lms_record import CANVAS, MOODLE, Record
 
 MAX_SHEET_MB = 20
 _NUMBER = re.compile(r"-?\d[\d.,]*")

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
 from course_utils.lms.layouts import HandIn, Unplaced
-from course_utils.lms.records import RECORD, TIMESTAMP
 from course_utils.lms.zips import MAX_NAME_BYTES, Entry, entries
 from course_utils.model.errors import Unreadable
 from course_utils.model.files import CLUTTER, MAX_FILES, MAX_SUBMISSION_MB, Files, is_notebook
+from course_utils.model.lms_record import RECORD, TIMESTAMP
 
 MAX_ZIP_ENTRIES = 100_000  # clutter included
 _RESERVED = (RECORD, TIMESTAMP, "submission_secret.txt")

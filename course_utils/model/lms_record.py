@@ -2,10 +2,9 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 import msgspec
-
-from course_utils.classroom.course import Course
 
 CANVAS, MOODLE, BLACKBOARD = "Canvas", "Moodle", "Blackboard"
 RECORD, TIMESTAMP, RECEIPT = "lms_record.txt", "timestamp.txt", "lms_receipt.txt"
@@ -37,13 +36,19 @@ class Record(msgspec.Struct):
 def read_record(folder: Path) -> Record | None:
     try:
         return msgspec.json.decode((folder / RECORD).read_bytes(), type=Record)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError):
         return None
 
 
-def read_records(course: Course, assignment: str) -> dict[str, Record | None]:
-    """For everyone in submitted/. None for work that came another way."""
-    return {
-        student: read_record(course.folder("submitted", assignment, student))
-        for student in course.students(assignment)
-    }
+def unknown_time(folder: Path, timestamp: datetime | None) -> Literal["", "late", "undated"]:
+    """What an import left open about when the work in `folder` came, given its timestamp.txt.
+
+    "late": Canvas says that it is late, but not by how much; the timestamp is a stand-in.
+    "undated": the LMS gave no time. Empty if the time is known, or has been changed by hand.
+    """
+    record = read_record(folder)
+    if record is None or timestamp != record.timestamp:
+        return ""
+    if record.lms == CANVAS:
+        return "late" if record.marked_late else ""
+    return "" if timestamp else "undated"

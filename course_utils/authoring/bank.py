@@ -1,7 +1,6 @@
 """An assignment's answer bank, and submissions made from its solution."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from course_utils.classroom.source import BANKS
 from course_utils.model.assignment import Assignment, Cell
 from course_utils.model.errors import GradingError
 from course_utils.model.files import Files
+from course_utils.model.markers import SOLUTION, without_markers
 
-_MARKER = re.compile(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?")
 _ESSAY = "This answer is synthetic: it stands in for a student's written explanation."
 
 
@@ -82,7 +81,7 @@ def submission(assignment: Assignment, changes: Mapping[str, str] = {}) -> Files
         for node, cell in zip(notebook["cells"], master.cells, strict=True):
             if cell.role == "answer":
                 solved = cell.solution if cell.kind == "code" else _ESSAY
-                node["source"] = _MARKER.sub("", changes.get(cell.name, solved))
+                node["source"] = without_markers(changes.get(cell.name, solved), [SOLUTION])
         files[f"{master.name}.ipynb"] = json.dumps(notebook, indent=1).encode()
     return files
 

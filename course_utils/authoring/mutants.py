@@ -1,16 +1,17 @@
 """Mechanical alterations of an answer's solution regions, one small change each."""
 
 import hashlib
-import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
+from course_utils.model import syntax
 from course_utils.model.assignment import Cell
-from course_utils.model.syntax import squeezed
+from course_utils.model.markers import SOLUTION
 
 _OPERATORS: dict[type, Any] = {
     cst.Add: cst.Subtract,
@@ -42,9 +43,20 @@ _ORDERINGS: dict[type, Any] = {
     cst.GreaterThan: (cst.GreaterThanEqual, cst.LessThan),
     cst.GreaterThanEqual: (cst.GreaterThan, cst.LessThan),
 }
-_PAIRS = [("True", "False"), ("min", "max"), ("argmin", "argmax"), ("minimum", "maximum")]
-_PAIRS += [("sum", "mean"), ("sin", "cos"), ("exp", "log"), ("zeros", "ones"), ("any", "all")]
-_NAMES = dict(_PAIRS) | {b: a for a, b in _PAIRS}
+_OPPOSITES = {
+    "True": "False",
+    "min": "max",
+    "argmin": "argmax",
+    "minimum": "maximum",
+    "sum": "mean",
+    "sin": "cos",
+    "exp": "log",
+    "zeros": "ones",
+    "any": "all",
+}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+_DROPPED_STATEMENTS = (cst.Expr, cst.Assign, cst.AugAssign, cst.Return, cst.Break, cst.Continue)
+_DROPPED_KEYWORDS = ("axis", "dim", "keepdim", "keepdims")
 
 
 @dataclass
@@ -54,51 +66,60 @@ class Mutant:
 
 
 def mutants(cell: Cell) -> list[Mutant]:
-    try:
-        wrapper = MetadataWrapper(cst.parse_module(_without_magics(cell.solution)))
-    except cst.ParserSyntaxError:
-        return []
-    lines, inside = cell.solution.split("\n"), _solution_lines(cell.solution)
+    """Every different source that one alteration makes of an answer cell's solution."""
+    lines = cell.solution.split("\n")
     found: dict[str, Mutant] = {}
-    for node, place in wrapper.resolve(PositionProvider).items():
-        for replacement in _alterations(node) if place.start.line in inside else ():
-            source = wrapper.module.deep_replace(node, replacement).code.replace(_MAGIC, "")
-            changed = [line for line in source.split("\n") if line not in lines]
-            original = lines[place.start.line - 1 : place.end.line]
-            text = squeezed("".join([*original, "->", *changed]))
-            while (name := f"{cell.name}-{hashlib.sha256(text.encode()).hexdigest()[:8]}") in {
-                mutant.id for mutant in found.values()
-            }:
-                text += "'"  # the same line stands twice in the cell
-            if source != cell.solution:
-                found.setdefault(source, Mutant(name, source))
+    seen = {cell.solution}
+    for place, source in _altered_sources(cell.solution):
+        if source in seen:
+            continue
+        seen.add(source)
+        before = lines[place.start.line - 1 : place.end.line]
+        after = [line for line in source.split("\n") if line not in lines]
+        name = _unused_id(cell.name, "".join([*before, "->", *after]), found)
+        found[name] = Mutant(name, source)
     return list(found.values())
 
 
-_MAGIC = "pass  # magic: "
+def _unused_id(exercise: str, change: str, taken: Container[str]) -> str:
+    """An id made from the text of the change. Banks record these ids, so the recipe must stay."""
+    text = syntax.squeezed(change)
+    while True:
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        name = f"{exercise}-{digest[:8]}"
+        if name not in taken:
+            return name
+        text += "'"  # the same line stands twice in the cell
 
 
-def _without_magics(source: str) -> str:
-    try:
-        cst.parse_module(source)
-        return source
-    except cst.ParserSyntaxError:
-        return re.sub(r"(?m)^([ \t]*)(?=[%!])", rf"\1{_MAGIC}", source)
+def _altered_sources(solution: str) -> Iterator[tuple[CodeRange, str]]:
+    """Where each alteration lies, and the whole cell after it."""
+    tree = _parse(solution)
+    if tree is None:
+        return
+    has_regions = SOLUTION.opens_in(solution)  # a cell without markers is all solution
+    solution_lines = SOLUTION.line_numbers(solution)
+    for node, place in tree.resolve(PositionProvider).items():
+        if has_regions and place.start.line not in solution_lines:
+            continue
+        for replacement in _alterations(node):
+            altered = tree.module.deep_replace(node, replacement)
+            yield place, syntax.with_magics(altered.code)
 
 
-def _solution_lines(source: str) -> set[int]:
-    """Numbered from 1. A cell without markers is all solution."""
-    inside, numbers = "BEGIN SOLUTION" not in source, set()
-    for number, line in enumerate(source.split("\n"), 1):
-        inside = (inside or "BEGIN SOLUTION" in line) and "END SOLUTION" not in line
-        numbers |= {number} if inside else set()
-    return numbers
+def _parse(source: str) -> MetadataWrapper | None:
+    for python in (source, syntax.without_magics(source)):
+        with suppress(cst.ParserSyntaxError):
+            return MetadataWrapper(cst.parse_module(python))
+    return None
 
 
 def _alterations(node: Any) -> Iterator[Any]:
+    """The nodes that a slip might have put in this one's place."""
     if type(node) in _OPERATORS:
         yield _OPERATORS[type(node)]()
-    yield from (ordering() for ordering in _ORDERINGS.get(type(node), ()))
+    for ordering in _ORDERINGS.get(type(node), ()):
+        yield ordering()
     match node:
         case cst.UnaryOperation(expression=operand):
             yield operand.with_changes(
@@ -110,31 +131,25 @@ def _alterations(node: Any) -> Iterator[Any]:
                 yield node.with_changes(value="0")
         case cst.Float():
             yield node.with_changes(value=repr(2 * node.evaluated_value or 1.0))
-        case cst.Name(value=name) if name in _NAMES:
-            yield node.with_changes(value=_NAMES[name])
+        case cst.Name(value=name) if name in _OPPOSITES:
+            yield node.with_changes(value=_OPPOSITES[name])
         case cst.Attribute(attr=cst.Name(value="T")):
             yield node.value
         case cst.Call():
             yield from _altered_calls(node)
         case cst.Expr(value=cst.SimpleString()):
-            pass
-        case (
-            cst.Expr()
-            | cst.Assign()
-            | cst.AugAssign()
-            | cst.Return()
-            | cst.Break()
-            | cst.Continue()
-        ):
+            pass  # dropping a docstring changes nothing
+        case _ if isinstance(node, _DROPPED_STATEMENTS):
             yield cst.Pass()
 
 
 def _altered_calls(call: cst.Call) -> Iterator[Any]:
+    """`f(x)` and `x.f()` become `x`, and an argument such as `axis=0` is dropped."""
     positional = [arg for arg in call.args if arg.keyword is None and not arg.star]
     if len(positional) == 1:
         yield positional[0].value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
     elif not positional and isinstance(call.func, cst.Attribute):
         yield call.func.value
     for arg in call.args:
-        if arg.keyword and arg.keyword.value in ("axis", "dim", "keepdim", "keepdims"):
+        if arg.keyword and arg.keyword.value in _DROPPED_KEYWORDS:
             yield call.with_changes(args=[other for other in call.args if other is not arg])

@@ -1,15 +1,22 @@
-"""Which names a piece of notebook code defines and uses."""
+"""Reading notebook code without running it: its statements, and the names it defines and uses."""
 
 import ast
 import functools
 import re
 import symtable
 import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from IPython.core.inputtransformer2 import TransformerManager
 
 _TRANSFORMER = TransformerManager()
-_MAGIC = re.compile(r"(?m)^([ \t]*+(?:\w++ *= *)?)[%!].*")
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+_CELL_MAGICS_OF_PYTHON = ("%%time", "%%capture", "%%prun")
+_BEFORE_MAGIC = re.compile(r"(?m)^[ \t]*+(?P<target>\w++ *= *)?(?=[%!])")
+_COMMENT = "# magic: "
+_STAND_IN = re.compile(f"(?:pass  |None  )?{_COMMENT}")
 
 
 def squeezed(source: str) -> str:
@@ -23,71 +30,109 @@ def to_python(source: str) -> str:
 
 
 def without_magics(source: str) -> str:
-    """Near enough for reading. IPython's own translation is quadratic in the number of magics."""
-    if source.lstrip().startswith("%%") and not source.lstrip().startswith(("%%time", "%%capture")):
-        return "pass"
-    return _MAGIC.sub(lambda line: line[1] + ("None" if "=" in line[1] else "pass"), source)
+    """The source with each magic or shell command moved into a comment, line for line.
+
+    `%pwd` becomes `pass  # magic: %pwd`, and `x = !ls` becomes `x = None  # magic: !ls`. That is
+    near enough for reading, whereas `to_python` takes time quadratic in the number of magics.
+    """
+    start = source.lstrip()
+    if start.startswith("%%") and not start.startswith(_CELL_MAGICS_OF_PYTHON):
+        return f"pass  {_COMMENT}" + source.replace("\n", f"\n{_COMMENT}")
+    return _BEFORE_MAGIC.sub(_with_stand_in, source)
+
+
+def _with_stand_in(before_magic: re.Match[str]) -> str:
+    stand_in = "None" if before_magic["target"] else "pass"
+    return f"{before_magic[0]}{stand_in}  {_COMMENT}"
+
+
+def with_magics(source: str) -> str:
+    """Undo `without_magics`."""
+    return _STAND_IN.sub("", source)
 
 
 @functools.lru_cache(1024)
 def statements(source: str) -> list[ast.stmt]:
     """A cell's top-level statements; none if it does not parse."""
-    with warnings.catch_warnings(action="ignore"):
-        for translate in (str, without_magics):
-            try:
-                return ast.parse(translate(source)).body
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                continue
+    # The source comes first, since a continued line may start with the operator % or !=.
+    for python in (source, without_magics(source)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(python).body
+        except _UNPARSABLE:
+            continue
     return []
 
 
+def nodes(source: str) -> Iterator[ast.AST]:
+    """Every node of a cell's syntax tree."""
+    for statement in statements(source):
+        yield from ast.walk(statement)
+
+
 def defined(source: str) -> frozenset[str]:
-    return _globals(source)[0]
+    """The global names that a cell assigns, defines or imports."""
+    return _global_names(source).defined
 
 
 def used(source: str) -> frozenset[str]:
-    return _globals(source)[1]
+    """The global names that a cell reads, inside its functions too."""
+    return _global_names(source).used
+
+
+class _GlobalNames(NamedTuple):
+    defined: frozenset[str] = frozenset()
+    used: frozenset[str] = frozenset()
 
 
 @functools.lru_cache(1024)
-def _globals(source: str) -> tuple[frozenset[str], frozenset[str]]:
+def _global_names(source: str) -> _GlobalNames:
     try:
         with warnings.catch_warnings(action="ignore"):
-            scopes = [
-                symtable.symtable("\n".join(map(ast.unparse, statements(source))), "", "exec")
-            ]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return frozenset(), frozenset()
-    for scope in scopes:
+            python = "\n".join(map(ast.unparse, statements(source)))
+            scopes = [symtable.symtable(python, "", "exec")]
+    except _UNPARSABLE:
+        return _GlobalNames()
+    written, read = set(), set()
+    while scopes:
+        scope = scopes.pop()
         scopes += scope.get_children()
-    symbols = [s for scope in scopes for s in scope.get_symbols() if s.is_global()]
-    return (
-        frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported()),
-        frozenset(s.get_name() for s in symbols if s.is_referenced()),
-    )
+        for symbol in scope.get_symbols():
+            if not symbol.is_global():
+                continue
+            if symbol.is_assigned() or symbol.is_imported():
+                written.add(symbol.get_name())
+            if symbol.is_referenced():
+                read.add(symbol.get_name())
+    return _GlobalNames(frozenset(written), frozenset(read))
 
 
 @functools.lru_cache(1024)
 def altered(source: str) -> frozenset[str]:
-    """The names that it defines, or sets an attribute of."""
-    assigned = (t for s in statements(source) if isinstance(s, ast.Assign) for t in s.targets)
-    return defined(source) | {
-        ast.unparse(t.value) for t in assigned if isinstance(t, ast.Attribute)
-    }
+    """The names that a cell defines, or sets an attribute of."""
+    owners = set()
+    for statement in statements(source):
+        if isinstance(statement, ast.Assign):
+            for target in statement.targets:
+                if isinstance(target, ast.Attribute):
+                    owners.add(ast.unparse(target.value))
+    return defined(source) | owners
 
 
 def definitions(source: str) -> str:
     """Only the imports, functions and classes of a cell."""
     kinds = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-    return "\n".join(ast.unparse(s) for s in statements(source) if isinstance(s, kinds))
+    kept = [statement for statement in statements(source) if isinstance(statement, kinds)]
+    return "\n".join(map(ast.unparse, kept))
 
 
 def imported(source: str) -> list[str]:
     """Modules that the code may import. Some of these will turn out to be attributes."""
     modules = []
-    for node in (node for statement in statements(source) for node in ast.walk(statement)):
+    for node in nodes(source):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+            modules.append(node.module)
+            modules += [f"{node.module}.{alias.name}" for alias in node.names]
     return modules

@@ -1,5 +1,6 @@
 """Which of the instructor's cells each of a student's cells is."""
 
+import ast
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
@@ -10,8 +11,12 @@ from course_utils.model.assignment import Cell
 from course_utils.model.notebook_file import Written
 from course_utils.model.syntax import squeezed
 
+Matches = dict[int, int]  # the slot of each position that has one
+Names = dict[int, frozenset[str]]  # by the slot of a code answer
+
 _SIMILAR = 85  # per cent, for a cell to pass as an edit of another
 _LONGEST_COMPARED = 20_000
+_STUB = "raise NotImplementedError"
 
 
 def is_blank(source: str, cell: Cell) -> bool:
@@ -19,90 +24,131 @@ def is_blank(source: str, cell: Cell) -> bool:
     return squeezed(source) in ("", squeezed(cell.released))
 
 
-def answer_names(cells: list[Cell], unique: bool = False) -> dict[int, frozenset[str]]:
-    """For each code answer, the names that it (alone) defines and its stub or others show."""
-    code = {i: cell for i, cell in enumerate(cells) if cell.kind == "code"}
-    definers = Counter(name for cell in code.values() for name in syntax.defined(cell.solution))
-    users = Counter(name for cell in code.values() for name in syntax.used(cell.solution))
-    return {
-        i: frozenset(
-            name
-            for name in syntax.defined(cell.solution)
-            if (definers[name] == 1 or not unique)
-            and (
-                name in syntax.defined(cell.released)
-                or users[name] > (name in syntax.used(cell.solution))
-            )
-        )
-        for i, cell in code.items()
-        if cell.role == "answer"
-    }
+def still_raises(source: str, cell: Cell) -> bool:
+    """Does this answer still hold the stub's `raise`?"""
+    if _STUB not in cell.released or _STUB not in source:
+        return False
+    raises = (node for node in syntax.nodes(source) if isinstance(node, ast.Raise))
+    return any(ast.unparse(node).startswith(_STUB) for node in raises)
 
 
-def match_labels(written: list[Written], cells: list[Cell]) -> dict[int, int]:
-    """Matches by nbgrader's metadata, then by cell id, then by identical content."""
-    by_name = {cell.name: i for i, cell in enumerate(cells) if cell.name}
-    # Some tools renumber cells 0, 1, 2, ..., so such an id says nothing.
-    by_id = {cell.id: i for i, cell in enumerate(cells) if not cell.id.isdigit()}
-    matches = {}
-    for j, mine in enumerate(written):
-        if (i := by_name.get(mine.name, by_id.get(mine.id))) is not None:
-            matches[j] = i
-    taken = set(matches.values())
-    by_content = defaultdict(list)
-    for i, cell in enumerate(cells):
-        if i not in taken and cell.released.strip():
-            by_content[cell.kind, squeezed(cell.released)].append(i)
-    above = -1
-    for j, mine in enumerate(written):
-        same = [] if j in matches else by_content.get((mine.kind, squeezed(mine.source)), [])
-        # A text that occurs several times, such as a stub, is the next of its kind.
-        for i in same:
-            if i not in taken and (i > above or len(same) == 1):
-                matches[j] = i
-                taken.add(i)
-                break
-        above = matches.get(j, above)
-    return matches
+def expected_names(cells: list[Cell]) -> Names:
+    """What each code answer must define: its solution's names that the stub or other cells show."""
+    users = _count_cells(cells, syntax.used)
+    names = {}
+    for slot, cell in enumerate(cells):
+        if cell.role == "answer" and cell.kind == "code":
+            used_elsewhere = users - Counter(syntax.used(cell.solution))
+            shown = syntax.defined(cell.released).union(used_elsewhere)
+            names[slot] = syntax.defined(cell.solution) & shown
+    return names
 
 
-def match(written: list[Written], cells: list[Cell]) -> dict[int, int]:
-    """`match_labels`, then what is left by the names that it defines, and by similarity."""
-    matches = match_labels(written, cells)
-    owned = answer_names(cells, unique=True)
+def unique_names(cells: list[Cell]) -> Names:
+    """Those of each answer's expected names that no other of the instructor's cells defines."""
+    definers = _count_cells(cells, syntax.defined)
+    shared = {name for name, count in definers.items() if count > 1}
+    return {slot: names - shared for slot, names in expected_names(cells).items()}
 
-    def pair(wanted: Callable[[Cell], bool], score: Callable[[Written, int], float]) -> None:
-        taken = set(matches.values())
-        for i, cell in enumerate(cells):
-            if i not in taken and wanted(cell):
-                free = [
-                    j for j, w in enumerate(written) if j not in matches and w.kind == cell.kind
-                ]
-                scores = {j: score(written[j], i) for j in free}
-                nearby = between_neighbours(i, matches, cells, len(written))
-                if any(scores.values()):
-                    matches[max(free, key=lambda j: (bool(scores[j]), j in nearby, scores[j]))] = i
 
-    def shares_names(mine: Written, i: int) -> float:
-        return len(owned[i] & syntax.defined(mine.source))
+def _count_cells(cells: list[Cell], names_in: Callable[[str], frozenset[str]]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        if cell.kind == "code":
+            counts.update(names_in(cell.solution))
+    return counts
 
-    def resembles(mine: Written, i: int) -> float:
-        if len(mine.source) > _LONGEST_COMPARED:
+
+def match(written: list[Written], cells: list[Cell]) -> Matches:
+    """Match by the surest evidence first. Only labels can give one slot several positions."""
+    matches = _match_labels(written, cells)
+    _match_equal_text(written, cells, matches)
+    names = unique_names(cells)
+
+    def shared_names(student_cell: Written, slot: int) -> float:
+        return len(names[slot] & syntax.defined(student_cell.source))
+
+    def similarity(student_cell: Written, slot: int) -> float:
+        if len(student_cell.source) > _LONGEST_COMPARED:
             return 0
-        return fuzz.ratio(mine.source, cells[i].released, score_cutoff=_SIMILAR)
+        return fuzz.ratio(student_cell.source, cells[slot].released, score_cutoff=_SIMILAR)
 
-    pair(lambda cell: cell.role == "answer" and cell.kind == "code", shares_names)
-    pair(lambda cell: cell.role != "answer" and bool(cell.released.strip()), resembles)
+    taken = set(matches.values())
+    for slot in names:
+        if slot not in taken:
+            _match_best(slot, shared_names, written, cells, matches)
+    for slot, cell in enumerate(cells):
+        if slot not in taken and cell.role != "answer" and cell.released.strip():
+            _match_best(slot, similarity, written, cells, matches)
     return matches
 
 
-def between_neighbours(i: int, matches: dict[int, int], cells: list[Cell], count: int) -> range:
-    """The student's cells that lie where the instructor's cell `i` belongs."""
-    fixed = [(m, j) for j, m in matches.items() if cells[m].role != "answer" and m != i]
-    first, start = max((pair for pair in fixed if pair[0] < i), default=(-1, -1))
-    stop = min((j for m, j in fixed if j > start and m > i), default=count)
+def _match_labels(written: list[Written], cells: list[Cell]) -> Matches:
+    """Match by nbgrader's `grade_id`, or else by the cell's id."""
+    by_name = {cell.name: slot for slot, cell in enumerate(cells) if cell.name}
+    # Some tools renumber cells 0, 1, 2, ..., so such an id says nothing.
+    by_id = {cell.id: slot for slot, cell in enumerate(cells) if not cell.id.isdigit()}
+    matches = {}
+    for position, student_cell in enumerate(written):
+        if student_cell.name in by_name:
+            matches[position] = by_name[student_cell.name]
+        elif student_cell.id in by_id:
+            matches[position] = by_id[student_cell.id]
+    return matches
+
+
+def _match_equal_text(written: list[Written], cells: list[Cell], matches: Matches) -> None:
+    """Add the cells that read just as they were released."""
+    taken = set(matches.values())
+    by_text = defaultdict(list)
+    for slot, cell in enumerate(cells):
+        if slot not in taken and cell.released.strip():
+            by_text[cell.kind, squeezed(cell.released)].append(slot)
+    slot_above = -1
+    for position, student_cell in enumerate(written):
+        if position not in matches:
+            equal = by_text[student_cell.kind, squeezed(student_cell.source)]
+            for slot in equal:
+                # A text that occurs several times, such as a stub, is the next of its kind.
+                if slot not in taken and (slot > slot_above or len(equal) == 1):
+                    matches[position] = slot
+                    taken.add(slot)
+                    break
+        slot_above = matches.get(position, slot_above)
+
+
+def _match_best(
+    slot: int,
+    score: Callable[[Written, int], float],
+    written: list[Written],
+    cells: list[Cell],
+    matches: Matches,
+) -> None:
+    """Give the slot the unmatched cell that scores best, preferring those in the right place."""
+    scores = {}
+    for position, student_cell in enumerate(written):
+        if position not in matches and student_cell.kind == cells[slot].kind:
+            scores[position] = score(student_cell, slot)
+    candidates = [position for position in scores if scores[position]]
+    if candidates:
+        gap = gap_for(slot, matches, cells, len(written))
+        best = max(candidates, key=lambda position: (position in gap, scores[position]))
+        matches[best] = slot
+
+
+def gap_for(slot: int, matches: Matches, cells: list[Cell], count: int) -> range:
+    """The positions, out of `count`, that lie between the slot's neighbours."""
+    given = [(other, at) for at, other in matches.items() if cells[other].role != "answer"]
+    above = [(other, at) for other, at in given if other < slot]
+    slot_above, start = max(above, default=(-1, -1))
+    stop = min((at for other, at in given if other > slot and at > start), default=count)
     # Answers get moved about, so one bounds the gap only if it belongs in it.
-    for j, m in matches.items():
-        if start < j < stop and first < m < matches.get(stop, len(cells)) and m != i:
-            start, stop = (j, stop) if m < i else (start, j)
+    for position, other in matches.items():
+        if not start < position < stop:
+            continue
+        slot_below = matches.get(stop, len(cells))
+        if slot_above < other < slot:
+            start = position
+        elif slot < other < slot_below:
+            stop = position
     return range(start + 1, stop)

@@ -5,21 +5,16 @@ Its converters have no hooks for discovery, skipping or clean-up, so `take_over`
 """
 
 import contextlib
-import copy
 import functools
-import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nbformat
 import nbgrader.api
 from nbgrader import dbutil
 from nbgrader.apps.baseapp import NbGrader
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
-from nbgrader.preprocessors import SaveCells
 from sqlalchemy.exc import OperationalError
 from traitlets.config import Application
 from traitlets.utils.importstring import import_item
@@ -103,46 +98,3 @@ def open_course(root: Path | None = None) -> Course:
                 "Go to your course's folder, or make one with `course init`."
             )
         return Course(app.coursedir, app)
-
-
-@dataclass
-class Stages:
-    """One notebook on its way through `generate_assignment`."""
-
-    written: dict[str, str]  # each cell's source as the instructor wrote it, by cell id
-    with_tests: dict[str, Any]  # each cell at the point where nbgrader stores it
-    released: Any
-
-
-def preprocess(course: Course, assignment: str, path: Path) -> Stages:
-    notebook = nbformat.v4.to_notebook_json(json.loads(path.read_bytes()))
-    notebook.nbformat_minor = 5
-    stages = Stages({}, {}, notebook)
-    converter = GenerateAssignment(coursedir=course.directory, parent=course.app)
-    resources = {
-        "metadata": {"name": path.stem, "path": str(path.parent)},
-        "nbgrader": {"assignment": assignment, "notebook": path.stem, "student": "."},
-    }
-    for step in converter.preprocessors:
-        _number_cells(stages)
-        step = import_item(step) if isinstance(step, str) else step
-        if issubclass(step, SaveCells):  # `Book.define` stores them, for grading as well
-            stages.with_tests = {cell.id: copy.deepcopy(cell) for cell in stages.released.cells}
-        elif (instance := step(parent=converter)).enabled:
-            with contextlib.chdir(course.root):
-                stages.released, resources = instance.preprocess(stages.released, resources)
-    _number_cells(stages)
-    return stages
-
-
-def _number_cells(stages: Stages) -> None:
-    seen = set()
-    for number, cell in enumerate(stages.released.cells):
-        if "id" not in cell or cell.id in seen:
-            cell.id = f"cell-{number}-of-{len(stages.released.cells)}"
-        seen.add(cell.id)
-        stages.written.setdefault(cell.id, cell.source)
-
-
-def to_bytes(notebook: Any) -> bytes:
-    return f"{nbformat.v4.writes_json(notebook)}\n".encode()

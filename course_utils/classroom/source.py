@@ -1,7 +1,6 @@
 """Reading an assignment from source/, through nbgrader's own preprocessors."""
 
 import ast
-import fnmatch
 import json
 from typing import Any
 
@@ -9,48 +8,62 @@ import msgspec
 from nbgrader import utils
 
 from course_utils.checks.outcome import Check
-from course_utils.classroom import internals
 from course_utils.classroom.course import Course
+from course_utils.classroom.execution import Execution, execution_settings
+from course_utils.classroom.preprocessing import Stages, preprocess, to_bytes
+from course_utils.classroom.remnants import shown_attachments
+from course_utils.classroom.source_files import BANKS as BANKS
+from course_utils.classroom.source_files import notebook_paths, public_files, staff_files
 from course_utils.model import syntax
 from course_utils.model.assignment import Assignment, Budget, Cell, Master, Role
 from course_utils.model.errors import GradingError
-from course_utils.model.files import read_folder
-
-BANKS = "bank*.toml"
 
 
 def load_assignment(course: Course, name: str) -> Assignment:
-    folder = course.folder("source", name)
-    files = read_folder(folder, [*course.ignore, "*.ipynb"], limited=False)
-    staff = {}
-    if (folder / "staff").is_dir():
-        staff = read_folder(folder / "staff", ["*.pyc"], limited=False)
-    staff = {f"staff/{n}": data for n, data in staff.items() if not fnmatch.fnmatch(n, BANKS)}
+    files, execution = public_files(course, name), execution_settings(course)
     notebooks = {}
-    for path in sorted(folder.glob("[!.]*.ipynb")):
+    for path in notebook_paths(course, name):
         try:
-            stages = internals.preprocess(course, name, path)
-            notebooks[path.stem] = _master(course, path.stem, stages)
+            notebooks[path.stem] = _master(path.stem, preprocess(course, name, path), execution)
         except Exception as error:
             raise GradingError(f"{path}: {error}") from error
-    editable = course.app.config.Autograde.get("exclude_overwriting", {}).get(name, [])
-    return Assignment(name, notebooks, files, staff, list(editable))
+    editable = list(execution.students_may_edit.get(name, []))
+    staff = staff_files(course, name)
+    return Assignment(name, notebooks, files, staff, editable, execute=execution.enabled)
 
 
-def _master(course: Course, name: str, stages: internals.Stages) -> Master:
-    metadata = stages.released.metadata
-    config = course.app.config
-    timeout = config.Execute.get("timeout", config.ExecutePreprocessor.get("timeout", 0))
-    inherited = {"cell_seconds": timeout} if timeout and timeout > 0 else {}
-    budget = msgspec.convert(inherited | metadata.get("course", {}), Budget)
+def _master(name: str, stages: Stages, execution: Execution) -> Master:
+    metadata = _plain(stages.released.metadata)
+    limits = {}
+    if execution.cell_seconds is not None:
+        limits["cell_seconds"] = execution.cell_seconds
+    limits |= metadata.get("course", {})
+    budget = msgspec.convert(limits, Budget)
+    cells = _cells(stages, budget, execution.skip_tag)
+    if "notebook_seconds" not in limits:
+        budget = _with_time_for(cells, budget, execution)
+    kernel = execution.kernel or metadata.get("kernelspec", {}).get("name", "")
+    return Master(name, cells, metadata, budget, to_bytes(stages.released), kernel=kernel)
+
+
+def _with_time_for(cells: list[Cell], budget: Budget, execution: Execution) -> Budget:
+    """The default for a whole notebook must not cut short a limit that was chosen for cells."""
+    seconds = [cell.seconds for cell in cells if cell.kind == "code"]
+    if execution.cell_seconds is None:
+        seconds = [limit for limit in seconds if limit > Budget().cell_seconds]
+    total = max(budget.notebook_seconds, budget.cell_seconds, sum(seconds))
+    return msgspec.structs.replace(budget, notebook_seconds=total)
+
+
+def _cells(stages: Stages, budget: Budget, skip_tag: str) -> list[Cell]:
     has_checks = any("course_utils.checks" in text for text in stages.written.values())
     cells: list[Cell] = []
     for released in stages.released.cells:
         node = stages.with_tests.get(released.id, released)
-        role, grade_id = _role(node), node.metadata.get("nbgrader", {}).get("grade_id", "")
-        grade_id = grade_id if role != "free" else ""
-        graded = utils.is_grade(node) or utils.is_task(node)
-        own_budget = {"cell_seconds": budget.cell_seconds} | node.metadata.get("course", {})
+        role = _role(node)
+        grade_id = "" if role == "free" else node.metadata.nbgrader.get("grade_id", "")
+        has_points = utils.is_grade(node) or utils.is_task(node)
+        own_limits = {"cell_seconds": budget.cell_seconds} | node.metadata.get("course", {})
         cells.append(
             Cell(
                 id=released.id,
@@ -58,30 +71,44 @@ def _master(course: Course, name: str, stages: internals.Stages) -> Master:
                 role=role,
                 name=grade_id,
                 exercise=grade_id if role == "answer" else _exercise(grade_id, node.source, cells),
-                points=float(node.metadata.nbgrader.points) if graded else None,
+                points=float(node.metadata.nbgrader.points) if has_points else None,
                 solution=stages.written.get(released.id, node.source),
                 source=node.source,
                 released=released.source,
                 metadata=_plain(node.metadata),
-                attachments=_plain(released.get("attachments", {})),
-                seconds=msgspec.convert(own_budget, Budget).cell_seconds,
+                attachments=_plain(shown_attachments(node)),
+                seconds=msgspec.convert(own_limits, Budget).cell_seconds,
                 checks=_checks(grade_id, node.source) if has_checks and role == "test" else None,
+                skipped=skip_tag in node.metadata.get("tags", ()),
             )
         )
-    return Master(name, cells, _plain(metadata), budget, internals.to_bytes(stages.released))
+    return cells
 
 
 def _exercise(grade_id: str, source: str, above: list[Cell]) -> str:
-    """The answer whose id it extends or else, of those just above, the one whose names it uses."""
-    answers = [cell for cell in reversed(above) if cell.role == "answer"]
-    if extended := [cell.name for cell in answers if grade_id.startswith(f"{cell.name}-")]:
+    """The answer that a cell belongs to, or its own id if there is none."""
+    if not grade_id:
+        return ""
+    answers = [cell.name for cell in above if cell.role == "answer"]
+    extended = [name for name in answers if grade_id.startswith(f"{name}-")]
+    if extended:  # `softmax-values` belongs to `softmax`
         return max(extended, key=len)
-    if not grade_id or not (answers := [cell for cell in answers if cell.kind == "code"]):
-        return grade_id
-    tests = [i for i, cell in enumerate(above[: above.index(answers[0])]) if cell.role == "test"]
-    recent = [cell for cell in answers if cell in above[max(tests, default=0) :]]
-    uses = (cell for cell in recent if syntax.defined(cell.solution) & syntax.used(source))
-    return next(uses, answers[0]).name
+    candidates = _latest_answers(above)
+    for answer in candidates:
+        if syntax.defined(answer.solution) & syntax.used(source):
+            return answer.name
+    return candidates[0].name if candidates else grade_id
+
+
+def _latest_answers(cells: list[Cell]) -> list[Cell]:
+    """The last run of code answers that no test interrupts, last first."""
+    answers: list[Cell] = []
+    for cell in reversed(cells):
+        if cell.role == "answer" and cell.kind == "code":
+            answers.append(cell)
+        elif cell.role == "test" and answers:
+            break
+    return answers
 
 
 def _plain(node: Any) -> dict[str, Any]:

@@ -30,23 +30,23 @@ def reference_density(X, Y, hx, hy):
 
 @pytest.mark.parametrize("h", [0.1, 0.7])
 def test_kernel_density_matches_statsmodels(answers, readings, h):
-    due = KDEMultivariate(readings[0], "c", bw=[h]).pdf(x)
-    np.testing.assert_allclose(answers.kernel_density(x, readings[0], h), due, rtol=1e-10)
+    expected = KDEMultivariate(readings[0], "c", bw=[h]).pdf(x)
+    np.testing.assert_allclose(answers.kernel_density(x, readings[0], h), expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize(("hx", "hy"), [(0.15, 0.4), (0.8, 0.3)])
 def test_conditional_density_matches_statsmodels(answers, readings, hx, hy):
     reference = reference_density(*readings, hx, hy)
-    due = [reference.pdf(y, np.full(len(y), point)) for point in x]
+    expected = [reference.pdf(y, np.full(len(y), point)) for point in x]
     seen = answers.conditional_density(y, x, *readings, hx, hy)
-    np.testing.assert_allclose(seen, due, rtol=1e-10)
+    np.testing.assert_allclose(seen, expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("hx", [0.02, 0.2, 3.0])
 def test_conditional_mean_matches_statsmodels(answers, readings, hx):
     X, Y = readings
-    due = KernelReg(Y, X, "c", reg_type="lc", bw=[hx]).fit(x)[0]
-    np.testing.assert_allclose(answers.conditional_mean(x, X, Y, hx), due, rtol=1e-10)
+    expected = KernelReg(Y, X, "c", reg_type="lc", bw=[hx]).fit(x)[0]
+    np.testing.assert_allclose(answers.conditional_mean(x, X, Y, hx), expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("point", [1e3, -1e9, 1e18, -1e300])
@@ -60,8 +60,8 @@ def test_conditional_mean_matches_exact_exponents_however_far(answers, point):
 
 def test_binned_mean_matches_scipy(answers, readings):
     edges = np.linspace(-5, 5, 41)
-    due = binned_statistic(*readings, bins=edges).statistic
-    np.testing.assert_allclose(answers.binned_mean(edges[:-1] + 0.125, *readings, 0.25), due)
+    expected = binned_statistic(*readings, bins=edges).statistic
+    np.testing.assert_allclose(answers.binned_mean(edges[:-1] + 0.125, *readings, 0.25), expected)
 
 
 def test_leave_one_out_score_matches_statsmodels(answers, readings):
@@ -76,8 +76,8 @@ def test_dual_tree_sums_are_within_tolerance_of_statsmodels(answers, readings, t
     sums = answers.dual_tree_sums(
         tree, tree, lambda r: np.exp(-((r / h) ** 2) / 2) / (2 * np.pi * h**2), tolerance
     )
-    due = KDEMultivariate(points, "cc", bw=[h, h]).pdf()
-    np.testing.assert_allclose(sums / len(points), due, rtol=1e-10, atol=tolerance)
+    expected = KDEMultivariate(points, "cc", bw=[h, h]).pdf()
+    np.testing.assert_allclose(sums / len(points), expected, rtol=1e-10, atol=tolerance)
 
 
 @pytest.mark.parametrize(("k", "n_filtered"), [(0, 0), (50, 2)])

@@ -62,8 +62,8 @@ def test_reverse_sigmoid_is_the_inverse_sigmoid_transform(flows):
 
 def test_sigmoid_log_det_far_out_in_float32(flows):
     x = torch.linspace(-80, 80, 33)[:, None]
-    due = dist.SigmoidTransform().log_abs_det_jacobian(x.double(), None).float()
-    assert_close(apply(flows.InvertibleReverseSigmoid(1), x, True)[1], due)
+    expected = dist.SigmoidTransform().log_abs_det_jacobian(x.double(), None).float()
+    assert_close(apply(flows.InvertibleReverseSigmoid(1), x, True)[1], expected)
 
 
 @pytest.mark.parametrize("name", ["NormalizingFlow", "NormalizingFlowWithSigmoid"])
@@ -71,9 +71,9 @@ def test_sigmoid_log_det_far_out_in_float32(flows):
 def test_whole_flow_matches_autograd(flows, name, reverse):
     model, x = scrambled(getattr(flows, name)(4, 8, 3)), torch.rand(6, 4).double()
     each = torch.func.vmap(torch.func.jacrev(lambda row: model(row[None], reverse)[0][0]))(x)
-    due = each.slogdet().logabsdet[:, None]
-    assert_close(model(x, reverse)[1], due)
-    assert_close(flows.log_det_jacobian(lambda x: model(x, reverse)[0], x), due)
+    expected = each.slogdet().logabsdet[:, None]
+    assert_close(model(x, reverse)[1], expected)
+    assert_close(flows.log_det_jacobian(lambda x: model(x, reverse)[0], x), expected)
 
 
 @pytest.mark.parametrize("name", ["NormalizingFlow", "NormalizingFlowWithSigmoid"])

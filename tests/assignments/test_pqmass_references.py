@@ -50,15 +50,15 @@ def test_same_mean_chi2_as_pqm_in_its_own_cells(ours, rng):
 )
 def test_pearson_matches_scipy(ours, table):
     table = np.array(table)
-    due = stats.chi2_contingency(table[:, table.any(axis=0)], correction=False)
-    np.testing.assert_allclose(ours.chi2_from_counts(*table), due[:3], rtol=1e-9)
+    expected = stats.chi2_contingency(table[:, table.any(axis=0)], correction=False)
+    np.testing.assert_allclose(ours.chi2_from_counts(*table), expected[:3], rtol=1e-9)
 
 
 @pytest.mark.parametrize("dtype, offset", [(np.float64, 1e9), (np.float32, 1e5), (np.uint8, 0)])
 def test_counts_match_scipy_with_ties_and_offsets(ours, rng, dtype, offset):
     samples, references = np.split((rng.integers(0, 6, (1337, 3)) + offset).astype(dtype), [1300])
-    due = np.bincount(cdist(samples, references).argmin(axis=1), minlength=len(references))
-    np.testing.assert_array_equal(ours.voronoi_counts(samples, references), due)
+    expected = np.bincount(cdist(samples, references).argmin(axis=1), minlength=len(references))
+    np.testing.assert_array_equal(ours.voronoi_counts(samples, references), expected)
 
 
 def test_unknown_metric_is_refused(ours):
@@ -83,15 +83,15 @@ def test_five_percent_false_positives_over_2000_true_nulls(ours, rng):
 def test_mmd_matches_scikit_learn_kernels(ours, rng):
     x, y = rng.normal(size=(30, 4)), rng.normal(0.5, 1, (45, 4))
     within = [rbf_kernel(s, gamma=0.3)[np.triu_indices(len(s), 1)].mean() for s in (x, y)]
-    due = sum(within) - 2 * rbf_kernel(x, y, gamma=0.3).mean()
-    assert ours.mmd2_rbf(x, y, 0.3) == pytest.approx(due)
+    expected = sum(within) - 2 * rbf_kernel(x, y, gamma=0.3).mean()
+    assert ours.mmd2_rbf(x, y, 0.3) == pytest.approx(expected)
 
 
 def test_sliced_wasserstein_matches_scipy(ours, rng):
     x, y = rng.normal(size=(2, 50, 3))
     directions = stats.uniform_direction(3).rvs(7, random_state=rng)
-    due = np.mean([stats.wasserstein_distance(x @ theta, y @ theta) for theta in directions])
-    assert ours.sliced_wasserstein(x, y, directions, p=1) == pytest.approx(due)
+    expected = np.mean([stats.wasserstein_distance(x @ theta, y @ theta) for theta in directions])
+    assert ours.sliced_wasserstein(x, y, directions, p=1) == pytest.approx(expected)
 
 
 def test_only_edit_distance_exposes_scrambled_strands(ours, rng):

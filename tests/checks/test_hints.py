@@ -3,43 +3,67 @@
 import numpy as np
 import pytest
 
-from course_utils.checks import expect
+from course_utils.checks import Failure, expect
 
-DUE = np.array([0.3, 1.7, 0.9, 2.6])
+EXPECTED = np.array([0.3, 1.7, 0.9, 2.6])
 
 
-def message(seen, due, **options):
-    with pytest.raises(AssertionError) as failure:
-        expect.close(seen, due, "f(x)", **options)
-    return str(failure.value)
+def failure(seen, expected, **options):
+    with pytest.raises(Failure) as caught:
+        expect.close(seen, expected, "f(x)", **options)
+    return caught.value
 
 
 @pytest.mark.parametrize(
     ("seen", "clue"),
     [
-        (-DUE, "signs do not"),
-        (3.3 * DUE, "3.3 times"),
-        (DUE + 0.25, "the same +0.25"),
-        (DUE**2, "square of"),
-        (np.exp(DUE), "logarithm is missing"),
-        (DUE[::-1], "another order"),
-        (DUE * [1, np.nan, 1, 1], "NaN comes from"),
-        (DUE[:, None], "axis of length 1"),
+        (-EXPECTED, "signs do not"),
+        (3.3 * EXPECTED, "3.3 times"),
+        (EXPECTED + 0.25, "the same +0.25"),
+        (EXPECTED**2, "square of"),
+        (np.exp(EXPECTED), "logarithm is missing"),
+        (EXPECTED[::-1], "another order"),
+        (EXPECTED * [1, np.nan, 1, 1], "NaN comes from"),
+        (EXPECTED[:, None], "axis of length 1"),
         (None, "`return` missing"),
     ],
 )
 def test_a_relation_is_named(seen, clue):
-    assert clue in message(seen, DUE).partition("Hint:")[2]
+    assert clue in failure(seen, EXPECTED).hint
 
 
-def test_the_message_gives_what_was_seen_and_due():
-    due = "f(x): got 12; 3 is due.\nHint: Yours is 4 times what is due. A sum?"
-    assert message(12.0, 3.0, factors={4: "A sum?"}) == due
+@pytest.mark.parametrize(
+    ("seen", "expected", "detail"),
+    [
+        (3.505, -3.505, "got 3.505, expected -3.505"),
+        (1.00002, 1.00001, "got 1.00002, expected 1.00001"),
+        ([1, 5], [1, 2], "got 5, expected 2 (at [1]; 1 of 2 entries differ)"),
+        ([[1, 2]], [1, 2], "got shape (1, 2), expected shape (2,)"),
+        ([[1], [1, 2]], [1, 2], "got a list of length 2, expected numbers"),
+    ],
+)
+def test_the_detail_gives_what_was_seen_and_expected(seen, expected, detail):
+    assert failure(seen, expected).detail == f"f(x): {detail}."
+
+
+def test_a_failure_reads_like_a_plain_assert():
+    """Checks that catch an AssertionError and split its text go on working."""
+    error = failure(12.0, 3.0, factors={4: "A sum?"})
+    assert isinstance(error, AssertionError)
+    assert str(error) == (
+        "f(x): got 12, expected 3.\nHint: Yours is 4 times the expected value. A sum?"
+    )
+
+
+def test_parts_counts_the_results():
+    assert expect.parts(np.array([1, 2]), 2, "f(x)") == (1, 2)
+    with pytest.raises(Failure, match="got a list of length 3, expected a tuple of 2 results"):
+        expect.parts([1, 2, 3], 2, "f(x)")
 
 
 def test_unrelated_numbers_get_no_hint():
     rng = np.random.default_rng(0)
     for _ in range(300):
-        assert "Hint" not in message(rng.normal(size=4), rng.normal(size=4))
-    assert "Hint" not in message(3.7, 1.2)
-    assert "Hint" not in message(1.0, 1e-39)
+        assert not failure(rng.normal(size=4), rng.normal(size=4)).hint
+    assert not failure(3.7, 1.2).hint
+    assert not failure(1.0, 1e-39).hint

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from course_utils.checks import expect
+from course_utils.checks import Failure, expect
 
 RTOL = 1e-4  # the notebook promises four significant digits, which float32 meets
 SCALES = ("bandwidth", "hx", "hy", "h", "width", "height")
@@ -23,25 +23,27 @@ def compare(seen, oracle, arguments, what, *, lookalikes=dict, floor=1e-6, **hin
 
     `lookalikes()` maps hints to related quantities that are easily computed by mistake.
     """
-    due = np.asarray(oracle(**arguments))
-    seen = expect.number(seen, what) if due.ndim == 0 else expect.array(seen, due.shape, what)
-    atol = floor * np.nanmax(np.abs(due), initial=0)
+    expected = np.asarray(oracle(**arguments))
+    if expected.ndim == 0:
+        seen = expect.number(seen, what)
+    else:
+        seen = expect.array(seen, expected.shape, what)
+    atol = floor * np.nanmax(np.abs(expected), initial=0)
     try:
-        expect.close(seen, due, what, rtol=RTOL, atol=atol, **hints)
-    except AssertionError as error:
+        expect.close(seen, expected, what, rtol=RTOL, atol=atol, **hints)
+    except Failure as failure:
         with np.errstate(all="ignore"):
-            hint = _explanation(seen, due, lookalikes(), _misread(oracle, arguments))
+            hint = _explanation(seen, expected, lookalikes(), _misread(oracle, arguments))
         if hint is None:
             raise
-        mismatch = str(error).partition("\nHint: ")[0]
-        raise AssertionError(f"{mismatch}\nHint: {hint}") from None
+        raise Failure(failure.detail, hint) from None
 
 
-def _explanation(seen, due, lookalikes, misread):
+def _explanation(seen, expected, lookalikes, misread):
     for hint, candidate in lookalikes.items():
         if _same(seen, candidate):
             return hint
-    if _proportional(seen, due):
+    if _proportional(seen, expected):
         return None  # `expect` names the factor
     for hint, candidate in misread:
         if _same(seen, candidate):
@@ -66,7 +68,7 @@ def _misread(oracle, arguments):
     if "Y" in arguments:
         X, Y = arguments["X"], arguments["Y"]
         yield "X was sorted, but Y was not moved with it.", oracle(**arguments | {"X": np.sort(X)})
-        yield "You use X where Y is due.", oracle(**arguments | {"Y": X})
+        yield "You use X where you need Y.", oracle(**arguments | {"Y": X})
         swapped = {"X": Y, "Y": X}
         yield "You have X and Y the wrong way round.", oracle(**arguments | swapped)
 

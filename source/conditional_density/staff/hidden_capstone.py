@@ -48,11 +48,11 @@ def test_error_table(student, rng, h):
         }
         if np.allclose(errors[name], [sizes.mean(), sizes.max()], rtol=1e-4):
             hints["otherwise"] = "You score every x here. Leave out those whose bin is empty."
-        due = [sizes[filled].mean(), sizes[filled].max()]
-        if np.allclose(errors[name], [np.sqrt(np.mean(miss[filled] ** 2)), due[1]], rtol=1e-4):
+        expected = [sizes[filled].mean(), sizes[filled].max()]
+        if np.allclose(errors[name], [np.sqrt(np.mean(miss[filled] ** 2)), expected[1]], rtol=1e-4):
             hints["otherwise"] = "Yours is the root mean square error, not the mean absolute error."
         what = f"The (mean, worst) error of the {name} for h = {h}"
-        expect.close(errors[name], due, what, rtol=1e-4, hints=hints)
+        expect.close(errors[name], expected, what, rtol=1e-4, hints=hints)
 
 
 @pytest.mark.parametrize("step", [0.2, 1.7])
@@ -65,8 +65,10 @@ def test_grid_mean_values(student, rng, step):
     density = oracles.conditional_density(y, x, X, Y, 0.3, 0.5)
     if np.allclose(seen, density @ y / density.sum(axis=1), rtol=1e-4, atol=1e-5):
         return  # dividing by the grid's own area is as good a quadrature
-    factors, hints = {1 / step: "Each term of the sum is due to be weighted by the step."}, {}
+    factors, hints = {1 / step: "Each term of the sum should be weighted by the step."}, {}
     if np.allclose(seen, oracles.conditional_mean(x, X, Y, 0.3), rtol=1e-4, atol=1e-5):
-        hints["otherwise"] = "Yours is the closed form. The sum over the grid is what is due."
-    due = step * density @ y
-    expect.close(seen, due, what, rtol=1e-4, atol=1e-5, factors=factors, hints=hints)
+        hints["otherwise"] = (
+            "Yours is the closed form. The exercise asks for the sum over the grid."
+        )
+    expected = step * density @ y
+    expect.close(seen, expected, what, rtol=1e-4, atol=1e-5, factors=factors, hints=hints)

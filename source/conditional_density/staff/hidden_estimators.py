@@ -51,7 +51,7 @@ def test_kde_values(student, rng, m, n, unit):
         {"points": points, "data": data, "bandwidth": h},
         f"kernel_density at {m} points, from {n} data points with bandwidth {h:.3g}",
         factors={
-            n: "That is the number of data points: a sum where a mean is due?",
+            n: "That is the number of data points: a sum instead of a mean?",
             n / m: "You divide by the number of query points, not of data points.",
             **normalisers(h, "the bandwidth"),
         },
@@ -99,7 +99,10 @@ def test_density_values(student, rng, m, n, unit):
     arguments = {"y": y, "x": x, "X": X, "Y": Y, "hx": hx, "hy": hy}
 
     def lookalikes():
-        joint, due = oracles.joint_density(**arguments), oracles.conditional_density(**arguments)
+        joint, expected = (
+            oracles.joint_density(**arguments),
+            oracles.conditional_density(**arguments),
+        )
         no_division = "Yours is the joint density of x and y. What turns it into a conditional?"
         return {
             no_division: joint,
@@ -108,10 +111,10 @@ def test_density_values(student, rng, m, n, unit):
                 joint / oracles.kernel_density(y, Y, hy)
             ),
             "Your rows sum to 1 over the given y. A density has area 1, whichever y are asked.": (
-                due / due.sum(axis=1, keepdims=True)
+                expected / expected.sum(axis=1, keepdims=True)
             ),
             "Your rows have area 1 over the given y, which need not cover the distribution.": (
-                due / np.trapezoid(due, y)[:, None]
+                expected / np.trapezoid(expected, y)[:, None]
             ),
             "You divide by the weights of all queries together. Each x has a sum of its own.": (
                 joint / oracles.kernel_density(x, X, hx).sum()
@@ -155,7 +158,7 @@ def test_density_area(student, rng, bandwidths_away):
     if bandwidths_away:  # the first case has shown that the constants are right
         areas = np.trapezoid(rows, grid)
         assert np.allclose(areas, 1, atol=1e-3), (
-            f"{what} has areas {areas.round(4)}; 1 is due.\nHint: It holds among the data. Out "
+            f"{what} has areas {areas.round(4)}; expected 1.\nHint: It holds among the data. Out "
             "here the weights are tiny: does a cut-off or an epsilon in the denominator swamp them?"
         )
     for row in rows:
@@ -178,8 +181,8 @@ def test_density_far_values(student, rng):
     if np.allclose(seen_near, oracles.conditional_density(**near), rtol=1e-4, atol=1e-6):
         hint = "It is right among the data. Does a floor, clip or fallback hide the weights here?"
         hints = dict.fromkeys(["nan", "zero", "otherwise"], hint)
-        due = oracles.conditional_density(**far)
-        expect.close(seen_far, due, what, rtol=1e-4, atol=1e-6, hints=hints)
+        expected = oracles.conditional_density(**far)
+        expect.close(seen_far, expected, what, rtol=1e-4, atol=1e-6, hints=hints)
 
 
 @pytest.mark.parametrize(("m", "n", "unit"), SIZES)
@@ -206,7 +209,7 @@ def test_mean_values(student, rng, m, n, unit):
         {"x": x, "X": X, "Y": Y, "hx": hx},
         f"conditional_mean at {m} x, from {n} data points with hx = {hx:.3g}",
         lookalikes=lookalikes,
-        hints={"order": "Results are due in the order of x as given."},
+        hints={"order": "Return the results in the order of x as given."},
     )
 
 
@@ -222,16 +225,17 @@ def assert_far_means(student, x, X, Y, hx, what, hint):
     """Far from the data, a wrong formula and a numerical failure need different advice."""
     near = {"x": X[:3] + hx / 2, "X": X, "Y": Y, "hx": hx}
     run(student.conditional_mean, oracles.conditional_mean, near, "conditional_mean among the data")
-    due = oracles.conditional_mean(x, X, Y, hx)
-    seen = expect.array(student.conditional_mean(x, X, Y, hx), due.shape, what)
-    if not np.allclose(seen, due, rtol=1e-4, atol=1e-5):
+    expected = oracles.conditional_mean(x, X, Y, hx)
+    seen = expect.array(student.conditional_mean(x, X, Y, hx), expected.shape, what)
+    if not np.allclose(seen, expected, rtol=1e-4, atol=1e-5):
         alone = [student.conditional_mean(np.array([point]), X, Y, hx) for point in x]
-        if np.allclose(expect.array(alone, (len(x), 1), what)[:, 0], due, rtol=1e-4, atol=1e-5):
+        alone = expect.array(alone, (len(x), 1), what)[:, 0]
+        if np.allclose(alone, expected, rtol=1e-4, atol=1e-5):
             hint = "Each x is right when asked alone. Does each get a rescaling of its own?"
         elif not np.isfinite(seen).all() or not seen.all():
             hint = UNDERFLOW
         hints = dict.fromkeys(["nan", "inf", "zero", "constant", "otherwise"], hint)
-        expect.close(seen, due, what, rtol=1e-4, atol=1e-5, hints=hints)
+        expect.close(seen, expected, what, rtol=1e-4, atol=1e-5, hints=hints)
 
 
 @pytest.mark.parametrize("away", [60, 1e3, 1e6])
@@ -271,12 +275,12 @@ def assert_bins(student, x, X, Y, width, what, **hints):
             "A bin includes its left edge too.": inside & (offsets != width / 2),
             "Your bins have no left edge.": -offsets <= width / 2,
             "Your bins have no right edge.": offsets <= width / 2,
-            "Your bins start at x, and are due to be centred on it.": (
+            "Your bins start at x, but should be centred on it.": (
                 oracles.bins(x + width / 2, X, width)
             ),
         }
         return {hint: kept @ Y / kept.sum(axis=1) for hint, kept in reaches.items()} | {
-            "Yours is the sum over the bin, where its mean is due.": inside @ Y,
+            "Yours is the sum over the bin instead of its mean.": inside @ Y,
             "You divide by the number of all points, not of those in the bin.": inside @ Y / len(Y),
             "Points whose Y is 0 count too.": inside @ Y / np.maximum(inside @ (1.0 * (Y != 0)), 1),
         }
@@ -310,11 +314,11 @@ def test_binned_empty(student):
         assert_bins(student, x, X, Y, 0.5, what)
     for point, value, count in zip(x, seen, oracles.bins(x, X, 0.5).sum(axis=1), strict=True):
         assert count or np.isnan(value), (
-            f"The bin at x = {point} is empty: got {value:.4g}; NaN is due."
+            f"The bin at x = {point} is empty: got {value:.4g}, expected NaN."
             "\nHint: An empty bin has no mean, and any number would pass for an estimate."
         )
         assert not (count and np.isnan(value)), (
-            f"The bin at x = {point} holds {count} of the points: got NaN; a number is due."
+            f"The bin at x = {point} holds {count} of the points: got NaN, expected a number."
             "\nHint: Only the count tells an empty bin. One point is enough, and so is a mean of 0."
         )
 
@@ -354,7 +358,7 @@ def assert_loo(student, X, Y, hx, hy, what):
         what,
         lookalikes=lookalikes,
         factors={
-            n: "That is the number of points: a sum where a mean is due?",
+            n: "That is the number of points: a sum instead of a mean?",
             n / (n - 1): "There are n terms in the mean, each from n - 1 points.",
             1 / np.log(2): "Use the natural logarithm.",
             1 / np.log(10): "Use the natural logarithm.",

@@ -48,7 +48,7 @@ def test_tree_work_narrow(student, rng):
     queries, data = rng.random((2, 1000, 2))
     share = assert_within_bound(student, queries, data, "Gaussian", 0.005, 1e-4)
     assert share <= 0.25, (
-        f"You evaluated the kernel for {share:.0%} of the pairs; at most 25% is due."
+        f"You evaluated the kernel for {share:.0%} of the pairs; expected at most 25%."
         "\nHint: Distant boxes should be settled from their two bounds alone."
     )
 
@@ -59,7 +59,7 @@ def test_tree_work_wide(student, rng):
     share = assert_within_bound(student, queries, data, "Gaussian", 1.0, 0.1)
     assert share <= 0.25, (
         f"With h = 1 on [0, 1] and tolerance 0.1 you evaluated the kernel for {share:.0%} of the "
-        "pairs; at most 25% is due.\nHint: No kernel value is small here. A pair of nodes can "
+        "pairs; expected at most 25%.\nHint: No kernel value is small here. A pair of nodes can "
         "also be settled when its values are all nearly the same."
     )
 
@@ -84,7 +84,7 @@ def assert_weights(weights, x, X, h, width, n_filtered, what):
             "The filtered columns get a kernel too. Each column gets one or the other.": (
                 kept * kernels.prod(axis=1)
             ),
-            "You add the columns' kernels, where their product is due.": (
+            "You add the columns' kernels instead of multiplying them.": (
                 kept * kernels[:, n_filtered:].sum(axis=1)
             ),
             "A point must pass the filter in every filtered column, not just in one.": (
@@ -93,7 +93,7 @@ def assert_weights(weights, x, X, h, width, n_filtered, what):
             "Points exactly on the filter's edge pass it.": (
                 oracles.survivors(x, X, width * (1 - 1e-9), n_filtered) * rest
             ),
-            "You filter on the last columns, where the first are due.": (
+            "You filter on the last columns instead of the first.": (
                 oracles.hybrid_weights(x[::-1], X[:, ::-1], h, width, n_filtered)
             ),
         }
@@ -102,15 +102,15 @@ def assert_weights(weights, x, X, h, width, n_filtered, what):
             unscaled[hint] = oracles.hybrid_weights(x, X, h, width, other)
         return {hint: value / value.sum() for hint, value in unscaled.items()}
 
-    hints = {"factor": "The weights that survive the filter are due to add up to 1."}
+    hints = {"factor": "The weights that survive the filter should add up to 1."}
     what = f"The weights of {what}"
     compare(weights, oracles.hybrid_weights, arguments, what, lookalikes=lookalikes, hints=hints)
 
 
 @pytest.mark.parametrize(
-    ("d", "k", "due"), [(4, 50, 2), (3, 0, 0), (3, 100, 3), (5, 75, 3), (1, 99, 0), (6, 25, 1)]
+    ("d", "k", "expected"), [(4, 50, 2), (3, 0, 0), (3, 100, 3), (5, 75, 3), (1, 99, 0), (6, 25, 1)]
 )
-def test_hybrid_values(student, rng, d, k, due):
+def test_hybrid_values(student, rng, d, k, expected):
     """The first k% of the columns filter, and the rest weigh."""
     x, X = sensors(rng, 60, d)
     what = f"hybrid_weights for {d} columns and k = {k}"
@@ -119,15 +119,15 @@ def test_hybrid_values(student, rng, d, k, due):
         ["otherwise", "zero", "factor", "square", "root"],
         "k is a percentage of the columns, rounded down.",
     )
-    expect.close(n_filtered, due, f"n_filtered of {what}", hints=hints)
-    assert_weights(weights, x, X, 0.6, 1.5, due, what)
+    expect.close(n_filtered, expected, f"n_filtered of {what}", hints=hints)
+    assert_weights(weights, x, X, 0.6, 1.5, expected, what)
 
 
 @pytest.mark.parametrize(
-    ("k", "min_points", "due"),
+    ("k", "min_points", "expected"),
     [(100, 3, 3), (100, 2, 4), (100, 5, 3), (100, 6, 2), (100, 12, 1), (50, 2, 2), (50, 99, 0)],
 )
-def test_hybrid_adapts(student, rng, k, min_points, due):
+def test_hybrid_adapts(student, rng, k, min_points, expected):
     """Columns stop filtering one at a time, until min_points points remain."""
     remaining = [20, 14, 9, 5, 2]  # with 0 to 4 filtered columns
     x = rng.normal(size=4)
@@ -138,18 +138,20 @@ def test_hybrid_adapts(student, rng, k, min_points, due):
     what = f"hybrid_weights with k = {k} and min_points = {min_points}"
     value = student.hybrid_weights(x, X, 0.6, 1.5, k, min_points)
     weights, n_filtered = hybrid_result(value, len(X), what)
-    right_weights = np.allclose(weights, oracles.hybrid_weights(x, X, 0.6, 1.5, due), atol=1e-5)
+    right_weights = np.allclose(
+        weights, oracles.hybrid_weights(x, X, 0.6, 1.5, expected), atol=1e-5
+    )
     if right_weights:
         hint = "Your weights are right. Return the final number of filtered columns with them."
-    elif n_filtered > due:
+    elif n_filtered > expected:
         hint = "You stop too early. Go on while too few points remain, down to no filter at all."
     else:
         hint = "You go too far. Stop at the first filter that leaves min_points or more, or at 0."
-    assert n_filtered == due, (
+    assert n_filtered == expected, (
         f"Filtering on 0 to 4 columns leaves {remaining} points. For {what}, n_filtered is "
-        f"{n_filtered:g}; {due} is due.\nHint: {hint}"
+        f"{n_filtered:g}; expected {expected}.\nHint: {hint}"
     )
-    assert_weights(weights, x, X, 0.6, 1.5, due, what)
+    assert_weights(weights, x, X, 0.6, 1.5, expected, what)
 
 
 def test_hybrid_empty(student):
@@ -158,7 +160,7 @@ def test_hybrid_empty(student):
     what = "hybrid_weights when no point passes the filter"
     weights, n_filtered = hybrid_result(student.hybrid_weights(x, X, 0.6, 1.0, 100), 3, what)
     assert n_filtered == 2, (
-        f"{what}: n_filtered is {n_filtered:g}; 2 is due."
+        f"{what}: n_filtered is {n_filtered:g}; expected 2."
         "\nHint: By default min_points is 0, and then k is never lowered."
     )
     hints = {"not-nan": "Without survivors there is no estimate, and every weight says so."}

@@ -47,7 +47,7 @@ def _expect_gap(student, rng, name, limit, collapsed):
         hint = "Plot the curve over the data. More particles, steps or restarts may help."
     assert truth - score < limit, (
         f"Your model scores {score:.3f} nats a point, with σ = {noise:.3g}, and the true density "
-        f"{truth:.3f}; a gap below {limit} is due.\nHint: {hint}"
+        f"{truth:.3f}; expected a gap below {limit}.\nHint: {hint}"
     )
 
 
@@ -84,10 +84,10 @@ def test_ring_samples(student, rng, name):
         ("second coordinate", lambda x: x[:, 1]),
         ("distance from the origin", lambda x: np.hypot(*x.T)),
     ]:
-        seen, due = measure(samples), measure(draws)
-        assert stats.ks_2samp(seen, due, method="asymp").pvalue > 1e-6, (
+        seen, expected = measure(samples), measure(draws)
+        assert stats.ks_2samp(seen, expected, method="asymp").pvalue > 1e-6, (
             f"In {name}_samples the {what} has mean {seen.mean():.2f} and deviation "
-            f"{seen.std():.2f}; the model's has {due.mean():.2f} and {due.std():.2f}."
+            f"{seen.std():.2f}; the model's has {expected.mean():.2f} and {expected.std():.2f}."
             f"\nHint: Are they the site x, noise included, drawn with {name}_params?"
         )
 
@@ -124,7 +124,7 @@ def test_microscope_fit(student, rng):
     )
     assert score > unlinked + LATENTS_GAIN, (
         f"Your model scores {score:.0f} nats an image, and {unlinked:.0f} when each pixel has its "
-        f"own z; a gain of {LATENTS_GAIN} is due.\nHint: Its latents explain next to nothing."
+        f"own z; expected a gain of {LATENTS_GAIN}.\nHint: Its latents explain next to nothing."
     )
 
 
@@ -143,16 +143,16 @@ def test_microscope_samples(student):
         np.linalg.svd(means - centre, full_matrices=False)[2],
         (squares - means**2).mean(0),
     )
-    due = np.sqrt((means @ axes[0]).var() + noise @ axes[0] ** 2)
+    expected = np.sqrt((means @ axes[0]).var() + noise @ axes[0] ** 2)
     seen = (samples @ axes[0]).std()
-    assert due / 2 < seen < 2 * due, (
+    assert expected / 2 < seen < 2 * expected, (
         f"Along the model's main direction of change the samples have deviation {seen:.2f}; "
-        f"about {due:.2f} is due.\nHint: {hint}"
+        f"expected about {expected:.2f}.\nHint: {hint}"
     )
     # The decoder hardly moves in the other directions, so what varies there is noise.
     rest = np.eye(576) - axes[:60].T @ axes[:60]
-    seen, due = np.sqrt((samples @ rest).var(0).mean()), np.sqrt(np.mean(noise @ rest**2))
-    assert seen > due / 2, (
-        f"The samples carry noise of {seen:.3f} a pixel; about {due:.3f} is due."
+    seen, expected = np.sqrt((samples @ rest).var(0).mean()), np.sqrt(np.mean(noise @ rest**2))
+    assert seen > expected / 2, (
+        f"The samples carry noise of {seen:.3f} a pixel; expected about {expected:.3f}."
         "\nHint: Are they the site x, noise included, rather than mu?"
     )

@@ -58,7 +58,8 @@ def test_circle_distribution(student, rng):
         spread = np.sqrt(np.mean(noise**2, axis=0))
         hint = "Each coordinate gets noise whose standard deviation is sigma, by default 0.1."
         assert np.allclose(spread, sigma, rtol=0.06), (
-            f"For {which}, the columns of x - f(z) have spreads {spread.round(3)}; {sigma} is due."
+            f"For {which}, the columns of x - f(z) have spreads {spread.round(3)}; "
+            f"expected {sigma}."
             f"\nHint: {hint if on_curve else 'Even for a tiny sigma x misses f(z): mend that.'}"
         )
         assert stats.kstest(noise.ravel() / sigma, "norm").pvalue > UNLIKELY, (
@@ -117,7 +118,7 @@ def _noise_constants(d, sigma):
     return {
         d * np.log(sigma): "The factor with sigma is missing.",
         d / 2 * np.log(2 * np.pi * sigma**2): "The Gaussian's normalising constant is missing.",
-        (d - 1) / 2 * np.log(2 * np.pi * sigma**2): "The constant is due once for each dimension.",
+        (d - 1) / 2 * np.log(2 * np.pi * sigma**2): "Count the constant once for each dimension.",
     }
 
 
@@ -140,7 +141,7 @@ def test_mc_values(student, rng, n, s, k, d):
         centre="The likelihood of x is centred on decoder(z).",
         spread=_SUM_OVER_D,
         offsets={
-            np.log(s): "That is log S: a sum where a mean is due?",
+            np.log(s): "That is log S: a sum instead of a mean?",
             2 * np.log(s): "That is 2 log S: is log S added where it should be subtracted?",
             -np.log(s): "That is -log S: is the sum divided by S twice?",
             np.log(s / n): "That is log(S / N): the mean is over the S draws.",
@@ -150,10 +151,10 @@ def test_mc_values(student, rng, n, s, k, d):
     )
     hint = "Equal draws work, so look at how you combine them: average all S densities, then log."
     for sigma in (0.7, 1.6):
-        due = mixture(x, centres, sigma, -np.log(s))
+        expected = mixture(x, centres, sigma, -np.log(s))
         what = f"log_marginal_mc for {s} different draws and sigma = {sigma}"
         hints = {"otherwise": hint} if sigma == 0.7 else {}
-        expect.close(estimate(weights, sigma, x, z), due, what, **TOLERANCE, hints=hints)
+        expect.close(estimate(weights, sigma, x, z), expected, what, **TOLERANCE, hints=hints)
 
 
 def test_mc_far(student, rng):
@@ -165,16 +166,18 @@ def test_mc_far(student, rng):
     hint = "Every density underflows out here. Stay with logarithms, and shift each row separately."
     floor = "A floor or an added epsilon hides the underflow: stay with logarithms."
     for x, where in [(far, "far"), (np.vstack([far[:3], centres[:3]]), "both near and far")]:
-        due, what = mixture(x, centres, 0.2, -np.log(9)), f"log_marginal_mc for points {where}"
+        expected, what = mixture(x, centres, 0.2, -np.log(9)), f"log_marginal_mc for points {where}"
         hints = {"inf": hint, "nan": hint, "constant": floor}
-        expect.close(estimate(weights, 0.2, x, z), due, what, rtol=2e-4, atol=0.02, hints=hints)
+        expect.close(
+            estimate(weights, 0.2, x, z), expected, what, rtol=2e-4, atol=0.02, hints=hints
+        )
 
 
 def _expect_integral(estimate, weights, sigma, x, what, hint):
     z, log_weights = prior_nodes(2001)
-    due = mixture(x, wavy(z, weights), sigma, log_weights)
+    expected = mixture(x, wavy(z, weights), sigma, log_weights)
     hints = {"otherwise": hint, "inf": hint}
-    expect.close(estimate(weights, sigma, x), due, what, rtol=0, atol=1e-2, hints=hints)
+    expect.close(estimate(weights, sigma, x), expected, what, rtol=0, atol=1e-2, hints=hints)
 
 
 def test_grid_values(student, rng):

@@ -28,7 +28,7 @@ def _ready(model, k, d, **options):
     expect_names(sites)
     for name, width in [("z", k), ("x", d), ("mu", d)]:
         assert sites[name]["shape"] == (ROWS, width), (
-            f"For N = {ROWS}, `{name}` has shape {sites[name]['shape']}; {(ROWS, width)} is due."
+            f"For N = {ROWS}, `{name}` has shape {sites[name]['shape']}; expected {(ROWS, width)}."
             "\nHint: Mend the model's sites first."
         )
     return evaluator(model, **options), _parameter_count(sites)
@@ -121,10 +121,12 @@ def test_circle_density(student, rng):
 
 
 def _expect_rows_apart(x, result, sigma):
-    due = -np.sum((x - result["mu"]) ** 2 / sigma**2 + np.log(2 * np.pi * sigma**2), axis=1) / 2
+    expected = (
+        -np.sum((x - result["mu"]) ** 2 / sigma**2 + np.log(2 * np.pi * sigma**2), axis=1) / 2
+    )
     hints = {"otherwise": "Equal latents work. Is each row centred on its own mu, with one sigma?"}
     what = "log p(x | z) for different latents"
-    expect.close(result["likelihood"], due, what, rtol=2e-3, atol=2e-3, hints=hints)
+    expect.close(result["likelihood"], expected, what, rtol=2e-3, atol=2e-3, hints=hints)
 
 
 def _expect_layers(model, default):
@@ -225,7 +227,7 @@ def _expect_decoder(decode, z):
     wide = decode(3 * z)
     squashed = ((wide > 0) & (wide < 1)).all()
     assert not _is_affine(z, wide) and not (squashed and _is_affine(z, logit(wide))), (
-        "The network is a linear function of z.\nHint: A non-linearity is due between the layers."
+        "The network is a linear function of z.\nHint: Put a non-linearity between the layers."
     )
 
 
@@ -268,8 +270,8 @@ def _pixel_means(result):
     assert not (result["allowed"][-2:, None, None] & np.isfinite(table[-2:])).any(), (
         "Pixels below 0 or above 1 are possible.\nHint: Choose a density whose support is [0, 1]."
     )
-    invalid = "Hint: Are its arguments valid, and is it normalised, for all weights and parameters?"
-    assert (table[:-2] < 50).all(), f"A pixel's density is NaN or infinite.\n{invalid}"
+    hint = "Are its arguments valid, and is it normalised, for all weights and parameters?"
+    assert (table[:-2] < 50).all(), f"A pixel's density is NaN or infinite.\nHint: {hint}"
     # Integrate over the logit, where a density's poles at 0 and 1 become exponential tails.
     u, log_height = logit(LEVELS), table[:-2] + np.log(LEVELS * (1 - LEVELS))[:, None, None]
     log_height = log_height.clip(min=-200)
@@ -277,10 +279,11 @@ def _pixel_means(result):
     ends = np.exp(log_height[[0, -1]])
     decay = (log_height[[50, -51]] - log_height[[0, -1]]) / (u[50] - u[0])
     tails = (ends / decay.clip(min=1e-6)).sum(0)
-    assert (decay[ends > 1e-6] > -0.01).all(), f"A pixel's density has infinite mass.\n{invalid}"
+    assert (decay[ends > 1e-6] > -0.01).all(), f"A pixel's density has infinite mass.\nHint: {hint}"
     wrong = (inner > 1.02) | (inner + 2 * tails < 0.98)
     assert not wrong.any(), (
-        f"A pixel's density integrates to {(inner + tails)[wrong][0]:.3g} over [0, 1].\n{invalid}"
+        f"A pixel's density integrates to {(inner + tails)[wrong][0]:.3g} over [0, 1]."
+        f"\nHint: {hint}"
     )
     top = (ends / decay.clip(min=1e-6))[1]
     first_moment = np.trapezoid(np.exp(log_height) * LEVELS[:, None, None], u, axis=0)

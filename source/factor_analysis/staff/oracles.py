@@ -54,19 +54,20 @@ def expect_gaussian(
     `centre`, `spread` and `constant` are their hints; `offsets` explains particular constants.
     """
     seen = expect.array(seen, (len(points),), what)
-    due = np.atleast_1d(stats.multivariate_normal(mean, covariance).logpdf(points))
-    if np.allclose(seen, due, **TOLERANCE):
+    expected = np.atleast_1d(stats.multivariate_normal(mean, covariance).logpdf(points))
+    if np.allclose(seen, expected, **TOLERANCE):
         return
     d, hints = len(mean), {}
     if implied := gaussian_of(points, seen):
         its_mean, its_covariance = implied
         assert np.allclose(its_covariance, covariance, rtol=0.01, atol=0.005), (
             f"{what} has covariance {(its_covariance.round(3) + 0).tolist()}; "
-            f"{covariance.round(3).tolist()} is due."
+            f"expected {covariance.round(3).tolist()}."
             f"\nHint: {_covariance_clue(its_covariance, covariance, spread)}"
         )
         assert np.allclose(its_mean, mean, atol=0.01), (
-            f"{what} peaks at {its_mean.round(2) + 0}; {np.round(mean, 2)} is due.\nHint: {centre}"
+            f"{what} peaks at {its_mean.round(2) + 0}; expected {np.round(mean, 2)}."
+            f"\nHint: {centre}"
         )
         constant = constant or "So look at the normalising constant."
         hints["offset"] = f"Centre and spread are right. {constant}"
@@ -74,29 +75,29 @@ def expect_gaussian(
         hints["otherwise"] = "It is not the logarithm of any Gaussian density."
     constants = {
         d / 2 * np.log(2 * np.pi): "The factor with 2π is missing.",
-        (d - 1) / 2 * np.log(2 * np.pi): "The factor with 2π is due once for each dimension.",
+        (d - 1) / 2 * np.log(2 * np.pi): "Count the factor with 2π once for each dimension.",
         **(offsets or {}),
     }
-    expect.close(seen, due, what, **TOLERANCE, hints=hints, offsets=constants)
+    expect.close(seen, expected, what, **TOLERANCE, hints=hints, offsets=constants)
 
 
-def _covariance_clue(seen, due, otherwise):
+def _covariance_clue(seen, expected, otherwise):
     def alike(a, b):
         return np.allclose(a, b, rtol=0.01, atol=0.005)
 
-    eye, excess = np.eye(len(due)), seen - due
-    if alike(due, due[0, 0] * eye) and alike(seen, seen[0, 0] * eye):
+    eye, excess = np.eye(len(expected)), seen - expected
+    if alike(expected, expected[0, 0] * eye) and alike(seen, seen[0, 0] * eye):
         for power, clue in [(0.5, "square root"), (2, "square")]:
-            if alike(seen[0, 0], due[0, 0] ** power):
+            if alike(seen[0, 0], expected[0, 0] ** power):
                 return f"Yours is the {clue} of the variance: sigma is a standard deviation."
-    if alike(seen, (ratio := np.trace(seen) / np.trace(due)) * due):
-        return f"Yours is {ratio:.3g} times what is due. {otherwise}"
+    if alike(seen, (ratio := np.trace(seen) / np.trace(expected)) * expected):
+        return f"Yours is {ratio:.3g} times the expected covariance. {otherwise}"
     if alike(excess, excess[0, 0] * eye):
         return "Only the diagonal is off, so look at the noise's variance."
-    if alike(seen, np.diag(np.diag(seen))) and not alike(due, np.diag(np.diag(due))):
+    if alike(seen, np.diag(np.diag(seen))) and not alike(expected, np.diag(np.diag(expected))):
         return "Your coordinates are independent, but a shared z correlates them."
-    if alike(np.diag(seen), np.diag(due)):
+    if alike(np.diag(seen), np.diag(expected)):
         return "The diagonal is right. Does the noise touch anything else?"
-    if alike(np.linalg.eigvalsh(seen), np.linalg.eigvalsh(due)):
+    if alike(np.linalg.eigvalsh(seen), np.linalg.eigvalsh(expected)):
         return "Yours has the right axis lengths in other directions: is a transpose misplaced?"
     return otherwise

@@ -72,8 +72,8 @@ def expect_gap(student, rng, size, limit):
         z, log_det = oracles.coupling_flow(x, blocks)
         gap = np.mean(oracles.nlls(z, log_det) - oracles.mixture_nlls(x))
     assert gap <= limit, (
-        f"On held-out points the NLL of {name} is {gap:.3f} above the true density's; at most "
-        f"{limit} is due.\nHint: {KEEP_TRAINING}"
+        f"On held-out points the NLL of {name} is {gap:.3f} above the true density's; "
+        f"expected at most {limit}.\nHint: {KEEP_TRAINING}"
     )
     expect_true_to_weights(model, name, x[:20], z[:20], log_det[:20])
 
@@ -105,7 +105,7 @@ def expect_bits(model, name, rng, limit, logit_first):
             oracles.nlls(*oracles.coupling_flow(held_out, blocks, logit_first))
         )
     assert bits <= limit, (
-        f"On held-out digits {name} needs {bits:.2f} bits per pixel; at most {limit} is due."
+        f"On held-out digits {name} needs {bits:.2f} bits per pixel; expected at most {limit}."
         "\nHint: Too little training, or too much? See the test curve. Are the batches dequantised?"
     )
     x = dequantise(flow_data.load_digits()[0][:10].numpy(), rng)

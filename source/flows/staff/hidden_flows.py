@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from course_utils.checks import expect
+from course_utils.checks import Failure, expect
 
 from ..checks import (
     FLOAT32,
@@ -22,7 +22,7 @@ SIZES = pytest.mark.parametrize(("n", "d", "steps"), [(6, 4, 3), (2, 2, 4), (1, 
 
 
 class Trial:
-    """A student's flow with unlike layers, points x, and the z and log-determinant that are due."""
+    """A student's flow with unlike layers, points x, and the expected z and log-determinant."""
 
     def __init__(self, student, rng, name, n, d, steps):
         self.model = flow_of_stand_ins(student, name, d, 5, steps)
@@ -45,21 +45,21 @@ class Trial:
     def route_hint(self, direction, x):
         """What is amiss with the layers that a pass visits."""
         visits, backwards = route(self.model, x, **direction.flags), bool(direction.flags)
-        seen, due = (
+        seen, expected = (
             [at for at, _ in visits],
             list(range(len(self.amounts)))[:: -1 if backwards else 1],
         )
-        if seen != due:
-            return f"It visits the layers of `flows` in the order {seen}; {due} is due."
+        if seen != expected:
+            return f"It visits the layers of `flows` in the order {seen}; expected {expected}."
         if wrong_way := [at for at, flag in visits if flag != backwards]:
             return f"The layers at {wrong_way} run in the wrong direction. Is the flag passed on?"
         return "The right layers run in the right order. Does each get the last one's output?"
 
-    def expect_values(self, direction, x, due):
+    def expect_values(self, direction, x, expected):
         seen = direction.y(x)
-        if not np.allclose(seen, due, **FLOAT32):
+        if not np.allclose(seen, expected, **FLOAT32):
             hints = dict.fromkeys(("otherwise", "offset", "factor"), self.route_hint(direction, x))
-            expect.close(seen, due, f"The output of {direction.name}", **FLOAT32, hints=hints)
+            expect.close(seen, expected, f"The output of {direction.name}", **FLOAT32, hints=hints)
         expect_input_kept(direction, x)
 
     def expect_log_dets(self):
@@ -82,18 +82,19 @@ class Trial:
 def expect_layers(student, name, d, steps, leading):
     model = flow_of_stand_ins(student, name, dimension=d, hidden_dimension=7, num_steps=steps)
     layers = layers_of(model)
-    due = [*leading, *((d, 7, position % 2 == 0) for position in range(steps))]
-    assert len(layers) == len(due), (
-        f"With num_steps={steps}, `flows` holds {len(layers)} layers; {len(due)} are due."
+    expected = [*leading, *((d, 7, position % 2 == 0) for position in range(steps))]
+    assert len(layers) == len(expected), (
+        f"With num_steps={steps}, `flows` holds {len(layers)} layers; expected {len(expected)}."
         "\nHint: `num_steps` is the number of coupling blocks."
     )
-    for position, (layer, arguments) in enumerate(zip(layers, due, strict=True)):
+    for position, (layer, arguments) in enumerate(zip(layers, expected, strict=True)):
         seen, _, registered, frozen = layer
-        hint = "\nHint: The first coupling block has alternate=True, and the others take turns."
-        assert seen == arguments, (
-            f"`flows[{position}]` is {describe(seen)}; {describe(arguments)} is due."
-            + (hint if seen and len(seen) == 3 and seen[:2] == arguments[:2] else "")
-        )
+        hint = "The first coupling block has alternate=True, and the others take turns."
+        if seen != arguments:
+            raise Failure(
+                f"`flows[{position}]` is {describe(seen)}; expected {describe(arguments)}.",
+                hint if seen and len(seen) == 3 and seen[:2] == arguments[:2] else "",
+            )
         assert registered, (
             f"The parameters of `flows[{position}]` are not among the model's, so would not be "
             "trained.\nHint: PyTorch does not look inside a Python list. See `nn.ModuleList`."

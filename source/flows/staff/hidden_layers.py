@@ -32,7 +32,7 @@ BLOCKS = pytest.mark.parametrize(
     ("n", "d", "alternate"), [(7, 6, False), (4, 4, True), (5, 2, True), (1, 2, False)]
 )
 NET_SIZES = pytest.mark.parametrize("sizes", [(3, 16, 5), (1, 12, 2)])
-MEAN = "Is there a mean where a sum is due?"
+MEAN = "Is there a mean instead of a sum?"
 NO_ABSOLUTE_VALUE = "This map is a mirror image: its determinant is negative."
 SHRINKS = "This map shrinks volumes, so its log-determinant is negative. Where does `abs` go?"
 
@@ -51,7 +51,7 @@ def test_jacobian_values(student, rng, n, d):
     for sign, size in ((1, 1), (-1, 1), (1, 0.2)):
         a, b = tame_matrix(rng, d, 1) / 2, size * tame_matrix(rng, d, sign)
         x = rng.normal(size=(n, d))
-        due = oracles.log_volume(lambda x, a=a, b=b: (x + np.sin(x @ a) / 2) @ b, x, 1e-5)
+        expected = oracles.log_volume(lambda x, a=a, b=b: (x + np.sin(x @ a) / 2) @ b, x, 1e-5)
         hints = {
             "nan": NO_ABSOLUTE_VALUE if sign < 0 else "",
             "sign": SHRINKS if size < 1 else "",
@@ -59,7 +59,7 @@ def test_jacobian_values(student, rng, n, d):
             "otherwise": "Do you take the determinant of the whole D×D Jacobian at each row?",
         }
         seen, _ = call(student.log_det_jacobian, Ripple(a, b), x)
-        expect.close(seen, due, f"log_det_jacobian in {d} dimensions", atol=0.01, hints=hints)
+        expect.close(seen, expected, f"log_det_jacobian in {d} dimensions", atol=0.01, hints=hints)
 
 
 def random_linear(student, rng, d, sign=-1):
@@ -110,10 +110,10 @@ def test_linear_inverse(student, rng, n, d):
     question = "Do you invert the current `weight`? Its transpose is not its inverse."
     for _ in range(2):  # the second time, an inverse that was cached is out of date
         hints = {"transposed": "Do both directions transpose alike?", "otherwise": question}
-        due = np.linalg.pinv(np.nan_to_num(matrix_of(forward, d)))
+        expected = np.linalg.pinv(np.nan_to_num(matrix_of(forward, d)))
         expect.close(
             matrix_of(reverse, d),
-            due,
+            expected,
             "The matrix that the reverse pass applies",
             **FLOAT32,
             hints=hints,
@@ -141,8 +141,8 @@ def expect_linear_log_det(student, rng, n, d, **flags):
         (0.05, {"otherwise": tiny, "sign": SHRINKS}),
     ):
         assign(layer, {"weight": size * values["weight"]})
-        due = exact + d * np.log(size) * (-1 if flags else 1)
-        expect_log_det(Pass(layer, **flags), rng.normal(size=(n, d)), due, hints)
+        expected = exact + d * np.log(size) * (-1 if flags else 1)
+        expect_log_det(Pass(layer, **flags), rng.normal(size=(n, d)), expected, hints)
 
 
 @ROWS_AND_DIMENSIONS
@@ -193,24 +193,25 @@ def test_net_values(student, rng, sizes):
     for name, (weight, bias) in zip(LAYERS, layers, strict=True):
         values |= {f"{name}.weight": weight, f"{name}.bias": bias}
     assign(net, values)
-    seen, due = (
+    seen, expected = (
         expect.array(call(net, x)[0], (20, sizes[2]), "The output"),
         oracles.perceptron(x, layers),
     )
     hint = "Is each layer used once, in order, with a ReLU after each but the last?"
-    if (np.argsort(seen, axis=0, stable=True) == np.argsort(due, axis=0)).all() or seen.min() == 0:
+    same_order = (np.argsort(seen, axis=0, stable=True) == np.argsort(expected, axis=0)).all()
+    if same_order or seen.min() == 0:
         hint = "The outputs look clipped or squashed. Does something follow `out_layer`?"
-    expect.close(seen, due, f"NN{sizes}", **FLOAT32, hints={"otherwise": hint})
+    expect.close(seen, expected, f"NN{sizes}", **FLOAT32, hints={"otherwise": hint})
     hints = {"otherwise": "It is right for small inputs. Does anything cap large values?"}
-    seen, due = call(net, 50 * x)[0], oracles.perceptron(50 * x, layers)
-    expect.close(seen, due, f"NN{sizes} at large inputs", rtol=1e-3, atol=0.01, hints=hints)
-    (found,) = gradients(net, [x], list(values), [rng.normal(size=due.shape)])
+    seen, expected = call(net, 50 * x)[0], oracles.perceptron(50 * x, layers)
+    expect.close(seen, expected, f"NN{sizes} at large inputs", rtol=1e-3, atol=0.01, hints=hints)
+    (found,) = gradients(net, [x], list(values), [rng.normal(size=expected.shape)])
     for name, gradient in zip(["x", *values], found, strict=True):
         assert np.any(gradient), f"No gradient reaches `{name}`.\nHint: Something cuts the graph."
 
 
 def random_coupling(student, rng, d, alternate):
-    """A block at random parameters, those parameters, and the map that is due."""
+    """A block at random parameters, those parameters, and the expected map."""
     student.swap(NN=StandInNet)
     block = build(student.AffineCouplingBlock, d, 5, alternate)
     weight, bias = rng.normal(size=(d, d // 2)) / 2, rng.normal(size=d)
@@ -218,10 +219,10 @@ def random_coupling(student, rng, d, alternate):
     values = {"st.out_layer.weight": weight, "st.out_layer.bias": bias, "scale": scale}
     assign(block, values)
 
-    def due(x):
+    def expected(x):
         return oracles.couple(x, lambda x: 1.5 * np.sin(x @ weight.T + bias), scale, alternate)
 
-    return block, values, due
+    return block, values, expected
 
 
 def shift_and_stretch(f, x, moved):
@@ -242,61 +243,69 @@ def test_coupling_parameters(student, d, hidden):
     expect.close(
         expect_parameter(block, "scale", d // 2), np.ones(d // 2), "`scale` in a new block"
     )
-    seen, due = getattr(block.st, "built_with", None), (d // 2, hidden, d)
+    seen, expected = getattr(block.st, "built_with", None), (d // 2, hidden, d)
     assert seen is not None, "`st` is not an `NN`.\nHint: Build it by calling `NN`, by that name."
-    assert seen == due, f"For D = {d} and width {hidden}, `st` is NN{seen}; NN{due} is due."
+    assert seen == expected, (
+        f"For D = {d} and width {hidden}, `st` is NN{seen}; expected NN{expected}."
+    )
     expect_parameter(block, "st.out_layer.bias", d)
 
 
 @BLOCKS
 def test_coupling_values(student, rng, n, d, alternate):
     """The block scales and shifts x_A as x_B dictates."""
-    block, values, due = random_coupling(student, rng, d, alternate)
+    block, values, expected = random_coupling(student, rng, d, alternate)
     forward, x = Pass(block), rng.normal(size=(n, d))
     (moved, kept), where = oracles.halves(d, alternate), f"for D = {d} and alternate={alternate}"
     y = forward.y(x)
     hints = {"otherwise": "Which half is x_B here, and does it go back where it came from?"}
     expect.close(y[:, kept], x[:, kept], f"y_B {where}", **FLOAT32, hints=hints)
-    if not np.allclose(y, due(x)[0], **FLOAT32):
+    if not np.allclose(y, expected(x)[0], **FLOAT32):
         given = getattr(block.st, "last_input", None)
         assert given is not None, "The forward pass never calls an `NN` by way of `st`."
         hints = {"otherwise": "Does `st` see the half that stays unchanged?"}
         expect.close(given, x[:, kept], f"The input of `st` {where}", **FLOAT32, hints=hints)
 
     shift, stretch = shift_and_stretch(forward.y, x, moved)
-    due_shift, due_stretch = shift_and_stretch(lambda x: due(x)[0], x, moved)
+    expected_shift, expected_stretch = shift_and_stretch(lambda x: expected(x)[0], x, moved)
     hints = {
         "zero": "Is t added?",
         "otherwise": "Is t the odd columns of st(x_B), as they are, and added after the scaling?",
     }
-    expect.close(shift, due_shift, f"The shift (y_A at x_A = 0) {where}", **FLOAT32, hints=hints)
+    expect.close(
+        shift, expected_shift, f"The shift (y_A at x_A = 0) {where}", **FLOAT32, hints=hints
+    )
     hints = {
         "log": "The factor is exp(s), not s.",
         "reciprocal": "Does the forward pass stretch by exp(s) or by exp(-s)?",
         "otherwise": "Is s the tanh of the even columns, and then multiplied by `scale`?",
     }
-    expect.close(stretch, due_stretch, f"The factor on x_A {where}", **FLOAT32, hints=hints)
-    expect.close(y, due(x)[0], f"y {where}", **FLOAT32)
-    expect.close(forward.y(30 * x), due(30 * x)[0], f"y at large x {where}", rtol=2e-3, atol=2e-3)
-    values["scale"] *= 5  # in place, so that `due` follows
+    expect.close(stretch, expected_stretch, f"The factor on x_A {where}", **FLOAT32, hints=hints)
+    expect.close(y, expected(x)[0], f"y {where}", **FLOAT32)
+    expect.close(
+        forward.y(30 * x), expected(30 * x)[0], f"y at large x {where}", rtol=2e-3, atol=2e-3
+    )
+    values["scale"] *= 5  # in place, so that `expected` follows
     assign(block, values)
     hints = {"otherwise": "It is right for a small `scale`. Does anything but tanh limit s?"}
-    expect.close(forward.y(x), due(x)[0], f"y at large `scale` {where}", **FLOAT32, hints=hints)
+    expect.close(
+        forward.y(x), expected(x)[0], f"y at large `scale` {where}", **FLOAT32, hints=hints
+    )
     expect_input_kept(forward, x)
     assign(block, {"st.height": np.array(1.5 * 100)})
     x[:, moved] = 0
     hints = {"otherwise": "It is right for small outputs of `st`. Does anything limit t?"}
     seen, what = forward.y(x)[:, moved], f"A large shift {where}"
-    expect.close(seen, 100 * due_shift, what, rtol=1e-3, atol=0.01, hints=hints)
+    expect.close(seen, 100 * expected_shift, what, rtol=1e-3, atol=0.01, hints=hints)
 
 
 @BLOCKS
 def test_coupling_inverse(student, rng, n, d, alternate):
     """The block's reverse pass undoes its forward pass."""
-    block, values, due = random_coupling(student, rng, d, alternate)
+    block, values, expected = random_coupling(student, rng, d, alternate)
     forward, reverse, x = Pass(block), Pass(block, reverse=True), rng.normal(size=(n, d))
     moved, kept = oracles.halves(d, alternate)
-    if np.allclose(forward.y(x), due(x)[0], **FLOAT32):
+    if np.allclose(forward.y(x), expected(x)[0], **FLOAT32):
         hints = {"otherwise": "Do both directions split and join the halves alike?"}
         what = f"x_B after the reverse pass with alternate={alternate}"
         expect.close(reverse.y(x)[:, kept], x[:, kept], what, **FLOAT32, hints=hints)
@@ -316,9 +325,9 @@ def test_coupling_inverse(student, rng, n, d, alternate):
     what = "x after a pass forward, a pass on other points, and a pass back"
     hints = {"otherwise": "Sampling has no forward pass before it. Do s and t come from y alone?"}
     expect.close(reverse.y(y), x, what, rtol=2e-3, atol=2e-3, hints=hints)
-    values["scale"] *= 3  # in place, so that `due` follows
+    values["scale"] *= 3  # in place, so that `expected` follows
     assign(block, values)
-    shift, stretch = shift_and_stretch(lambda x: due(x)[0], x, moved)
+    shift, stretch = shift_and_stretch(lambda x: expected(x)[0], x, moved)
     # A forward pass that is wrong here has lost its marks already.
     if np.allclose(shift_and_stretch(forward.y, x, moved), (shift, stretch), rtol=1e-3, atol=1e-6):
         seen, what = reverse.y(x)[:, moved], "x_A from the reverse pass at large `scale`"
@@ -327,11 +336,11 @@ def test_coupling_inverse(student, rng, n, d, alternate):
 
 
 def expect_coupling_log_det(student, rng, n, d, alternate, **flags):
-    block, _, due = random_coupling(student, rng, d, alternate)
+    block, _, expected = random_coupling(student, rng, d, alternate)
     x = rng.normal(size=(n, d))
     hints = {"otherwise": "What is on the Jacobian's diagonal? Add up the logarithms of just that."}
     factors = {2 / d: MEAN} if d > 4 else {}
-    expect_log_det(Pass(block, **flags), x, due(x)[1] * (-1 if flags else 1), hints, factors)
+    expect_log_det(Pass(block, **flags), x, expected(x)[1] * (-1 if flags else 1), hints, factors)
 
 
 @BLOCKS
@@ -424,12 +433,17 @@ def test_sigmoid_extremes(student):
     hint = "It is right for one coordinate. Do you sum logarithms, or take the log of a product?"
     hints, x = dict.fromkeys(("inf", "otherwise"), hint), np.linspace(0.05, 0.95, 144)[None]
     y, log_det = oracles.unsquash(x)
-    for direction, row, due in zip(
+    for direction, row, expected in zip(
         sigmoid_passes(student, 144), (x, y), (log_det, -log_det), strict=True
     ):
         what = f"`ldj` from {direction.name} in 144 dimensions"
         expect.close(
-            direction.ldj(row), due, what, atol=144 * 5e-3, hints=hints, factors={1 / 144: MEAN}
+            direction.ldj(row),
+            expected,
+            what,
+            atol=144 * 5e-3,
+            hints=hints,
+            factors={1 / 144: MEAN},
         )
 
 

@@ -23,8 +23,8 @@ def reductions(n, d):
     if (n, d) != (7, 5):
         return {}
     return {
-        n: "That is the number of rows: is there a sum over the batch where a mean is due?",
-        1 / d: "That is 1 / D: is there a mean over the coordinates where a sum is due?",
+        n: "That is the number of rows: is there a sum over the batch instead of a mean?",
+        1 / d: "That is 1 / D: is there a mean over the coordinates instead of a sum?",
         1 / np.log(2): "That is 1 / log 2: the loss is in nats.",
     }
 
@@ -55,17 +55,17 @@ def test_nll_values(student, rng, n, d):
 
     hints = {"otherwise": "The log-density falls with half the squared length of each row of z."}
     hints["factor"] = hints["otherwise"]
-    seen, due = loss_at(student, z, 0 * log_det) - base, np.sum(z**2) / (2 * n)
-    expect.close(seen, due, "What z adds to the loss", **TIGHT, hints=hints, factors=factors)
+    seen, expected = loss_at(student, z, 0 * log_det) - base, np.sum(z**2) / (2 * n)
+    expect.close(seen, expected, "What z adds to the loss", **TIGHT, hints=hints, factors=factors)
 
     hints = {
         "sign": "A map that stretches space makes the data more likely, so lowers the loss.",
         "zero": "Is `logdetjac` used?",
         "otherwise": "It should lower the loss by its mean, even if the loss then turns negative.",
     }
-    seen, due = loss_at(student, 0 * z, log_det) - base, -log_det.mean()
+    seen, expected = loss_at(student, 0 * z, log_det) - base, -log_det.mean()
     expect.close(
-        seen, due, "What `logdetjac` adds to the loss", **TIGHT, hints=hints, factors=factors
+        seen, expected, "What `logdetjac` adds to the loss", **TIGHT, hints=hints, factors=factors
     )
     log_det[::2] -= 9
     expect.close(loss_at(student, z, log_det), oracles.nlls(z, log_det).mean(), "The loss", **TIGHT)
@@ -81,8 +81,8 @@ def test_nll_extremes(student, rng, d, size):
     ):
         what = f"The loss for D = {z.shape[1]} and |z| up to {np.abs(z).max():.0f}"
         hints = dict.fromkeys(("inf", "nan", "otherwise"), question)
-        due = oracles.nlls(z, log_det).mean()
-        expect.close(loss_at(student, z, log_det), due, what, **TIGHT, hints=hints)
+        expected = oracles.nlls(z, log_det).mean()
+        expect.close(loss_at(student, z, log_det), expected, what, **TIGHT, hints=hints)
 
 
 @BATCHES
@@ -91,7 +91,7 @@ def test_nll_gradients(student, rng, n, d):
     z, log_det = rng.normal(size=(n, d)), rng.normal(size=(n, 1))
     base = loss_at(student, z, log_det)
     (found,) = gradients(student.loss_function, [z, log_det], [], [1.0])
-    for name, seen, due, moved in zip(
+    for name, seen, expected, moved in zip(
         ("z", "logdetjac"),
         found,
         (z / n, np.full((n, 1), -1 / n)),
@@ -102,7 +102,12 @@ def test_nll_gradients(student, rng, n, d):
         cut = "Something cuts the graph: look for `.item()`, `.detach()`, `float` or NumPy."
         hints = {"zero": cut if used else f"Is `{name}` used?"}
         expect.close(
-            seen, due, f"The gradient by `{name}`", **TIGHT, hints=hints, factors=reductions(n, d)
+            seen,
+            expected,
+            f"The gradient by `{name}`",
+            **TIGHT,
+            hints=hints,
+            factors=reductions(n, d),
         )
 
 
@@ -152,7 +157,7 @@ def test_train_updates(student, rng, rows, n_epochs):
     _, _, steps, _ = train_stand_in(student, rng, 3, 12, lr=0.1, maximize=True)
     assert len(steps) == 12, (
         f"In 12 epochs of one batch, with a rising loss, `optimizer` took {len(steps)} steps."
-        "\nHint: Does training stop early? All `n_epochs` are due, whatever the loss does."
+        "\nHint: Does training stop early? Run all `n_epochs`, whatever the loss does."
     )
 
 
@@ -163,10 +168,10 @@ def test_train_history(student, rng, rows, n_epochs, lr):
     seen = expect.array(losses, None, "The result of `train`")
     assert seen.shape == (n_epochs,), (
         f"{n_epochs} epochs of {len(batches)} batches gave a result of shape {seen.shape}."
-        "\nHint: A list with one number for each epoch is due."
+        "\nHint: Return a list with one number for each epoch."
     )
     assert not any(isinstance(loss, np.ndarray) for loss in losses), (
-        "The list holds tensors; floats are due.\nHint: `.item()` gives a float without a graph."
+        "The list holds tensors; expected floats.\nHint: `.item()` gives a float without a graph."
     )
     if lr and len(steps) != n_epochs * len(batches):
         return  # the check of the updates reports this
@@ -174,21 +179,21 @@ def test_train_history(student, rng, rows, n_epochs, lr):
     each = [
         oracles.stand_in_training(*pair)[0] for pair in zip(gains, batches * n_epochs, strict=False)
     ]
-    due = np.reshape(each, (n_epochs, -1)).mean(axis=1)
+    expected = np.reshape(each, (n_epochs, -1)).mean(axis=1)
     if not steps or not np.allclose(
         steps[0][0], oracles.stand_in_training(START, batches[0])[1], **TIGHT
     ):
         hint = "The first update is not right either: start with that."
-    elif np.isclose(seen[0], due[0], **TIGHT):
+    elif np.isclose(seen[0], expected[0], **TIGHT):
         hint = "The first epoch is right. Does each epoch start its total afresh?"
     elif lr:
         hint = "Record the loss that each step descends on, from before that step."
     else:
         hint = "Is it the plain mean of `loss_function` over all the batches, whatever their sizes?"
     factors = {
-        len(batches): "That is the number of batches: a sum where a mean is due?",
+        len(batches): "That is the number of batches: a sum instead of a mean?",
         len(batches) / rows: "Was the total divided by the number of rows, not of batches?",
     }
     expect.close(
-        seen, due, "The epochs' losses", **TIGHT, hints={"otherwise": hint}, factors=factors
+        seen, expected, "The epochs' losses", **TIGHT, hints={"otherwise": hint}, factors=factors
     )

@@ -29,8 +29,8 @@ def expect_log_det(direction, x, exact, hints, factors=None):
             expect.close(seen, exact, what, **FLOAT32, hints=hints, factors=factors)
         # A wrong map has lost its marks elsewhere, and keeps these if it is true to itself.
         assert np.isfinite(own).all() and np.abs(own).max() > 0.05, (
-            f"The Jacobian of {direction.name} has log-determinant {own[0, 0]:.2f}, where "
-            f"{exact[0, 0]:.4g} is due. Put the output of this direction right first."
+            f"The Jacobian of {direction.name} has log-determinant {own[0, 0]:.2f}; "
+            f"expected {exact[0, 0]:.4g}. Put the output of this direction right first."
         )
         expect.close(seen, own, what, rtol=0.01, atol=0.02)
     if direction.takes_ldj:
@@ -83,15 +83,20 @@ def expect_differentiable(direction, x, parameters, rng):
         doubts = np.abs(up + down - 2 * centre) / (2 * STEP)  # a sharp bend spoils a difference
         if name in parameters:
             overwrite(direction.module, {name: value})
-        for label, due, doubt, by_leaf in zip(("y", "ldj"), slopes, doubts, found, strict=True):
+        outputs = zip(("y", "ldj"), slopes, doubts, found, strict=True)
+        for label, expected, doubt, by_leaf in outputs:
             gradient = expect.array(by_leaf[index], None, f"The gradient by {name}").ravel()
             seen = gradient @ nudge.ravel()
-            hint = CUT_GRAPH if due else "Is a result kept from an earlier call, and used again?"
-            assert abs(seen - due) <= doubt + 0.01 * (1 + abs(due) + np.linalg.norm(gradient)), (
-                f"In {direction.name}, nudging `{name}` changes the returned `{label}` at a rate "
-                f"of {due:.3g}; autograd finds {seen + 0:.3g}.\nHint: {hint}"
+            hint = (
+                CUT_GRAPH if expected else "Is a result kept from an earlier call, and used again?"
             )
-            moved += name == "x" and abs(due) > 0
+            assert abs(seen - expected) <= doubt + 0.01 * (
+                1 + abs(expected) + np.linalg.norm(gradient)
+            ), (
+                f"In {direction.name}, nudging `{name}` changes the returned `{label}` at a rate "
+                f"of {expected:.3g}; autograd finds {seen + 0:.3g}.\nHint: {hint}"
+            )
+            moved += name == "x" and abs(expected) > 0
     assert moved, f"The results of {direction.name} do not depend on x."
 
 
@@ -102,5 +107,5 @@ def expect_parameter(module, name, size):
         "\nHint: An optimiser sees a tensor only if it is an `nn.Parameter` attribute."
     )
     values = expect.array(read(module, [name])[0], None, f"`{name}`").ravel()
-    assert values.size == size, f"`{name}` has {values.size} entries; {size} are due."
+    assert values.size == size, f"`{name}` has {values.size} entries; expected {size}."
     return values

@@ -13,21 +13,23 @@ GAMMAS = (0.03, 0.2, 0.7)
 
 def assert_mmd2(student, x, y, what, hints):
     seen = [mmd2(student, x, y, gamma) for gamma in GAMMAS]
-    due = [oracles.mmd2(x, y, gamma) for gamma in GAMMAS]
-    if not np.allclose(seen, due, rtol=1e-4, atol=1e-5):
+    expected = [oracles.mmd2(x, y, gamma) for gamma in GAMMAS]
+    if not np.allclose(seen, expected, rtol=1e-4, atol=1e-5):
         for name, rival in {
             "γ / 2": np.multiply(GAMMAS, 0.5),
             "2γ": np.multiply(GAMMAS, 2),
         }.items():
             if np.allclose(seen, [oracles.mmd2(x, y, gamma) for gamma in rival], rtol=1e-4):
                 hints = {"otherwise": f"Yours is the value for {name}: check the exponent."}
-    expect.close(seen, due, f"MMD² {what}, for γ = {GAMMAS}", rtol=1e-4, atol=1e-5, hints=hints)
+    expect.close(
+        seen, expected, f"MMD² {what}, for γ = {GAMMAS}", rtol=1e-4, atol=1e-5, hints=hints
+    )
 
 
 def test_mmd_values(student, rng):
     """mmd2_rbf is the unbiased estimate, for equal and unequal sizes."""
     x, y = rng.normal(size=(2, 12, 3)) + [[[0]], [[1.5]]]
-    assert_mmd2(student, x, y, "of two sets of 12", {"root": "The squared MMD is due."})
+    assert_mmd2(student, x, y, "of two sets of 12", {"root": "Return the squared MMD."})
     hints = {"otherwise": "Equal sizes are right. Does each sum use the size of its own sets?"}
     assert_mmd2(student, x[:5], y, "of sets of 5 and 12", hints)
     assert_mmd2(student, x[:, :1], y[:2, :1] + 3, "of sets of 12 and 2", hints)
@@ -54,11 +56,13 @@ def test_mmd_linear_values(student, rng):
     sizes = [(8, 8, 3), (5, 11, 4), (9, 4, 2), (3, 6, 1)]
     pairs = [(rng.normal(1, 2, (n, d)), rng.normal(-1, 1, (m, d))) for n, m, d in sizes]
     seen = [expect.number(student.mmd_linear(x, y), "mmd_linear") for x, y in pairs]
-    due = [np.hypot.reduce(np.abs(x.sum(0) / len(x) - y.sum(0) / len(y))) for x, y in pairs]
+    expected = [np.hypot.reduce(np.abs(x.sum(0) / len(x) - y.sum(0) / len(y))) for x, y in pairs]
     hints = {"square": "This one is not squared."}
-    if np.isclose(seen[-1], due[-1], rtol=1e-4):
+    if np.isclose(seen[-1], expected[-1], rtol=1e-4):
         hints["otherwise"] = "One dimension is right. Take the Euclidean norm of a mean vector."
-    expect.close(seen, due, "mmd_linear of four pairs of sets", rtol=1e-4, atol=1e-6, hints=hints)
+    expect.close(
+        seen, expected, "mmd_linear of four pairs of sets", rtol=1e-4, atol=1e-6, hints=hints
+    )
 
 
 def unit_vectors(rng, n, dimension):
@@ -67,23 +71,23 @@ def unit_vectors(rng, n, dimension):
 
 
 def assert_sliced(student, rng, n_directions, hints, factors=None, n=5, **options):
-    seen, due, p = [], [], options.get("p", 2)
+    seen, expected, p = [], [], options.get("p", 2)
     for dimension in (2, 3, 4):
         x, y = rng.normal(size=(2, n, dimension)) * [[[1]], [[3]]]
         directions = unit_vectors(rng, n_directions, dimension)
         seen.append(sliced(student, x, y, directions, **options))
-        due.append(oracles.sliced(x, y, directions, p))
+        expected.append(oracles.sliced(x, y, directions, p))
     what = f"sliced_wasserstein of {n} points with p = {p}, along {n_directions} direction(s)"
-    expect.close(seen, due, what, rtol=1e-4, hints=hints, factors=factors)
+    expect.close(seen, expected, what, rtol=1e-4, hints=hints, factors=factors)
 
 
 def test_sliced_values(student, rng):
     """By default, the result is the mean of W₂ over the directions."""
     hints = {"square": "Is the p-th root missing?"}
-    assert_sliced(student, rng, 1, hints, {5**0.5: "A sum where a mean is due?"}, p=2)
+    assert_sliced(student, rng, 1, hints, {5**0.5: "A sum instead of a mean?"}, p=2)
     hints = {"otherwise": "One direction is right. Take each direction's root, and then the mean."}
     for n_directions in (3, 7):
-        factors = {n_directions: "A sum over directions where a mean is due?"}
+        factors = {n_directions: "A sum over directions instead of a mean?"}
         assert_sliced(student, rng, n_directions, hints, factors, p=2)
     assert_sliced(student, rng, 6, {"otherwise": "p = 2 is right when given. Is it the default?"})
     hints = {"otherwise": "Small sets are right. Is every point matched, with no grid or subset?"}

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from course_utils.checks import StudentError, expect
+from course_utils.checks import Failure, StudentError, expect
 from course_utils.lab.diffusion import Diffusion, spiral
 
 from ..checks import (
@@ -29,9 +29,8 @@ RARE = 1e-6
 def within(seen, bounds, what, low_hint="", high_hint=""):
     low, high = bounds
     clue = low_hint if seen < low else high_hint if seen > high else ""
-    assert low <= seen <= high, f"{what} is {seen:.4g}; {low:.4g} to {high:.4g} is due." + (
-        f"\nHint: {clue}" if clue else ""
-    )
+    if not low <= seen <= high:
+        raise Failure(f"{what} is {seen:.4g}; expected {low:.4g} to {high:.4g}.", clue)
 
 
 def distant_means(rng, n_modes, dimension):
@@ -69,15 +68,15 @@ def assert_reports(spy, chi2s, p_values, n_reference):
     )
     used = {call["n_reference"] for call in calls}
     assert used == {n_reference}, (
-        f"pqmass_test got n_reference = {used.pop()}; {n_reference} is due."
+        f"pqmass_test got n_reference = {used.pop()}, expected {n_reference}."
         "\nHint: Pass the argument on."
     )
-    due = np.array([verdict(call["result"], "pqmass_test") for call in calls])
+    expected = np.array([verdict(call["result"], "pqmass_test") for call in calls])
     hints = {
         "otherwise": "Return the χ² values first, and then the p-values, as the test gave them."
     }
-    expect.close(chi2s, due[:, 0], "chi2s", rtol=1e-4, hints=hints)
-    expect.close(p_values, due[:, 1], "p_values", rtol=1e-4, hints=hints)
+    expect.close(chi2s, expected[:, 0], "chi2s", rtol=1e-4, hints=hints)
+    expect.close(p_values, expected[:, 1], "p_values", rtol=1e-4, hints=hints)
     return [call["samples"] for call in calls]
 
 
@@ -132,13 +131,15 @@ def test_false_positives(student, rng):
 def test_mean_and_spread(student, rng):
     """The mean and the standard deviation are those of χ² over fresh tessellations."""
     x, y = rng.normal(size=(2, 200, 3)) + [[[0, 0, 0]], [[1.2, 0, 0]]]
-    due = [oracles.tessellated_chi2(x, y, 8, rng) for _ in range(300)]
+    expected = [oracles.tessellated_chi2(x, y, 8, rng) for _ in range(300)]
     mean, spread, _ = summary(student.pqmass_repeated(x, y, 8, 150, 1, "euclidean", rng))
-    margin = 0.65 * np.std(due)  # 6.5 standard errors of the difference
-    within(mean, np.mean(due) + np.array([-margin, margin]), "The mean χ² of 150 tessellations")
+    margin = 0.65 * np.std(expected)  # 6.5 standard errors of the difference
+    within(
+        mean, np.mean(expected) + np.array([-margin, margin]), "The mean χ² of 150 tessellations"
+    )
     within(
         spread,
-        np.std(due) * np.array([0.5, 2]),
+        np.std(expected) * np.array([0.5, 2]),
         "The standard deviation of χ² over 150 tessellations",
         "Draw new references each time, and give the spread of single values, not of their mean.",
         "Is that a variance?",
@@ -164,11 +165,13 @@ def test_separate_sets(student, rng):
         mean = summary(student.pqmass_repeated(x, y, 30, 2, 2, metric, **options))[0]
         if np.isclose(mean, 90):
             clue = "That is all 90 samples. A tessellation's references must not be counted."
-        assert np.isclose(mean, 60, rtol=1e-4), (
-            f"For sets of 44 and 46 that are far apart under {getattr(metric, '__name__', metric)}"
-            f", and 30 references, the mean χ² is {mean:.4g}; 60 is due."
-            + (f"\nHint: {clue}" if clue else "")
-        )
+        if not np.isclose(mean, 60, rtol=1e-4):
+            metric_name = getattr(metric, "__name__", metric)
+            raise Failure(
+                f"For sets of 44 and 46 that are far apart under {metric_name}, and 30 "
+                f"references, the mean χ² is {mean:.4g}; expected 60.",
+                clue,
+            )
 
     x, y = rng.normal(size=(44, 2)), rng.normal(50, 1, (46, 2))
     assert_mean(x, y, "euclidean", "")  # and with no generator
@@ -180,9 +183,9 @@ def test_separate_sets(student, rng):
     try:
         assert_mean(x, np.char.add(y, "C" * 20), length_gap, "", rng=rng)
     except StudentError as error:
-        raise AssertionError(
-            f"With strings, your code raised {error}"
-            "\nHint: Rows of numbers work. Strings come as a 1-D array: use the first axis only."
+        raise Failure(
+            f"With strings, your code raised {error}",
+            "Rows of numbers work. Strings come as a 1-D array: use the first axis only.",
         ) from None
 
 
@@ -193,7 +196,7 @@ def test_tied_means(student, rng):
     mean, _, p_value = summary(student.pqmass_repeated(x, y, 8, 3, 9, "euclidean", rng))
     if mean == 0:  # or else the answer computes χ² itself, as it may
         assert np.isclose(p_value, 1), (
-            f"With a stand-in that makes every χ² 0, the p-value is {p_value:.3g}; 1 is due."
+            f"With a stand-in that makes every χ² 0, the p-value is {p_value:.3g}; expected 1."
             "\nHint: Count the real labelling, and every shuffled mean that is larger or equal."
         )
 
@@ -211,11 +214,11 @@ def test_permutation_p_values(student, rng):
     shifted = p_values(12, 2.5)
     assert np.allclose(shifted, 0.1), (
         f"For a shift of 2.5 standard deviations, 9 permutations gave p = {shifted.max():.3g}; "
-        "0.1 is due.\nHint: The observed mean should beat every shuffled one, and counts itself."
+        "expected 0.1.\nHint: The observed mean should beat every shuffled one, and counts itself."
     )
     ranks = 10 * p_values(n_problems := 200, 0)
     assert np.allclose(ranks, np.clip(np.rint(ranks), 1, 10), atol=1e-4), (
-        f"9 permutations gave p-values such as {ranks[:3] / 10}; one of 0.1, 0.2, ..., 1 is due."
+        f"9 permutations gave p-values such as {ranks[:3] / 10}; expected one of 0.1, 0.2, ..., 1."
     )
     bounds = stats.binom.interval(1 - RARE, n_problems, 0.5)
     within((ranks < 5.5).sum(), bounds, f"The number of {n_problems} null p-values up to 0.5")
@@ -248,7 +251,7 @@ def test_modes_are_dropped(student, rng):
                 clue = "The order is statistic(data, model)."
             assert seen == [7, 7 - dropped], (
                 f"In row {dropped}, the two sets cover {seen[0]} and {seen[1]} of 7 modes; "
-                f"7 and {7 - dropped} are due.\nHint: {clue}"
+                f"expected 7 and {7 - dropped}.\nHint: {clue}"
             )
     assert_all_differ([points for pair in calls for points in pair], "`statistic`")
 
@@ -258,10 +261,10 @@ def test_power_values(student, rng):
     shifts, scales = np.array([[0], [0.7], [1.5], [3]]), np.array([[1], [1], [2], [1]])
     table = shifts + scales * stats.norm.ppf(rng.permutation(np.linspace(0, 1, 2002)[1:-1]))
     for level, options in [(0.05, {}), (0.2, {"level": 0.2})]:
-        due = stats.norm.sf(stats.norm.isf(level), shifts, scales).ravel()
+        expected = stats.norm.sf(stats.norm.isf(level), shifts, scales).ravel()
         seen = expect.array(student.power(table, **options), (4,), "power")
         hints = {"otherwise": "One threshold serves every row: the 1 - level quantile of row 0."}
-        expect.close(seen, due, f"The power at level {level}", atol=0.005, hints=hints)
+        expect.close(seen, expected, f"The power at level {level}", atol=0.005, hints=hints)
     tied = np.repeat([[0.0, 1], [1, 2], [1, 1]], 100, axis=1)
     hints = {"otherwise": "Distinct values are right. An entry at the threshold is not above it."}
     expect.close(student.power(tied), [0, 0.5, 0], "The power of rows with ties", hints=hints)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from course_utils.checks import StudentError, expect
+from course_utils.checks import Failure, StudentError, expect
 from course_utils.lab.sequences import edit_distance
 
 from ..checks import (
@@ -36,10 +36,6 @@ def words(rng, n, letters="ACGT"):
     return np.array(["".join(rng.choice(list(letters), rng.integers(2, 9))) for _ in range(n)])
 
 
-def hint(text):
-    return f"\nHint: {text}" if text else ""
-
-
 @pytest.mark.parametrize(
     "n_p, n_q, n_reference, dimension",
     [(30, 30, 6, 3), (15, 60, 10, 1), (40, 12, 7, 2), (4, 5, 3, 5)],
@@ -49,18 +45,21 @@ def test_split_shares(student, rng, n_p, n_q, n_reference, dimension):
     p, q = distinct_points(rng, n_p, n_q, dimension)
     references, _, _ = split(student, p, q, n_reference, rng)
     seen = [sum(row in items(source, "") for row in references) for source in (p, q)]
-    due = [n_reference // 2, n_reference - n_reference // 2]
-    assert sum(seen) == len(references), (
-        f"{len(references) - sum(seen)} of the references are in neither sample."
-        + hint("References are whole samples, unchanged.")
-    )
+    expected = [n_reference // 2, n_reference - n_reference // 2]
+    if sum(seen) != len(references):
+        raise Failure(
+            f"{len(references) - sum(seen)} of the references are in neither sample.",
+            "References are whole samples, unchanged.",
+        )
     clue = "Each sample gives its own half, whatever its size."
     if n_reference % 2:
         clue = "When n_reference is odd, q gives the extra one."
-    assert seen == due, (
-        f"With n_reference = {n_reference} and samples of {n_p} and {n_q}, p gave {seen[0]} "
-        f"references and q {seen[1]}; {due[0]} and {due[1]} are due." + hint(clue)
-    )
+    if seen != expected:
+        raise Failure(
+            f"With n_reference = {n_reference} and samples of {n_p} and {n_q}, p gave {seen[0]} "
+            f"references and q {seen[1]}; expected {expected[0]} and {expected[1]}.",
+            clue,
+        )
 
 
 def assert_partition(student, p, q, n_reference, rng, clue=""):
@@ -68,23 +67,29 @@ def assert_partition(student, p, q, n_reference, rng, clue=""):
     sources = [Counter(items(source, "")) for source in (p, q)]
     whole = sources[0] + sources[1]
     assert references.total() > 0, "There are no references."
-    assert set(references) <= set(whole), "Some references are in neither sample." + hint(
-        "References are whole samples, unchanged."
-    )
-    assert references <= whole, (
-        "Some references occur more often than they do in the samples."
-        + hint("Draw without replacement.")
-    )
-    for name, rest, source in zip(["p", "q"], rests, sources, strict=True):
-        assert rest <= source, f"rest_{name} holds points that samples_{name} does not." + hint(
-            "Each rest keeps to its own sample, and the order is (references, rest_p, rest_q)."
+    if not set(references) <= set(whole):
+        raise Failure(
+            "Some references are in neither sample.", "References are whole samples, unchanged."
         )
+    if not references <= whole:
+        raise Failure(
+            "Some references occur more often than they do in the samples.",
+            "Draw without replacement.",
+        )
+    for name, rest, source in zip(["p", "q"], rests, sources, strict=True):
+        if not rest <= source:
+            raise Failure(
+                f"rest_{name} holds points that samples_{name} does not.",
+                "Each rest keeps to its own sample, and the order is (references, rest_p, rest_q).",
+            )
     together = references + rests[0] + rests[1]
     twice, lost = (together - whole).total(), (whole - together).total()
-    assert together == whole, (
-        f"Of {whole.total()} samples, {twice} are both a reference and in a rest, and {lost} are "
-        "in neither." + hint(clue or "Remove exactly the samples that became references.")
-    )
+    if together != whole:
+        raise Failure(
+            f"Of {whole.total()} samples, {twice} are both a reference and in a rest, and {lost} "
+            "are in neither.",
+            clue or "Remove exactly the samples that became references.",
+        )
 
 
 @pytest.mark.parametrize("n_p, n_q, n_reference, dimension", [(30, 25, 41, 3), (25, 40, 40, 1)])
@@ -105,14 +110,16 @@ def test_split_with_duplicates(student, rng):
         assert_partition(student, words(rng, 30, "AC"), words(rng, 20, "GT"), 9, rng)
     except AssertionError as error:
         clue = "Rows of numbers work. Strings come as a 1-D array: use the first axis only."
-        raise AssertionError(f"With strings: {str(error).split(chr(10))[0]}" + hint(clue)) from None
+        first_line = str(error).partition("\n")[0]
+        raise Failure(f"With strings: {first_line}", clue) from None
     short, long = np.array(list("ACGT" * 3)), words(rng, 12)
     for p, q in [(short, long), (long, short)]:
         references = split(student, p, q, 6, rng)[0]
-        assert sum(len(word) > 1 for word in references) == 3, (
-            f"From single letters and longer words, 3 of each are due; got {references}."
-            + hint("A string array's dtype has a fixed width, and cuts longer strings short.")
-        )
+        if sum(len(word) > 1 for word in references) != 3:
+            raise Failure(
+                f"From single letters and longer words, got {references}, expected 3 of each.",
+                "A string array's dtype has a fixed width, and cuts longer strings short.",
+            )
 
 
 def test_split_is_uniform(student, rng):
@@ -127,22 +134,24 @@ def test_split_is_uniform(student, rng):
         pairs = Counter(frozenset(source.intersection(references)) for references in drawn)
         possible = comb(len(source), 2)
         assert {len(pair) for pair in pairs} == {2}, (
-            f"Of 4 references, 2 distinct ones are due from {name}, but a draw gave "
+            f"Of 4 references, 2 distinct ones should come from {name}, but a draw gave "
             f"{next(len(pair) for pair in pairs if len(pair) != 2)}."
         )
         even = len(pairs) == possible and stats.chisquare(list(pairs.values())).pvalue > 1e-7
-        assert even, (
-            f"In {n_draws} draws of 2 from the {len(source)} samples of {name}, {len(pairs)} of "
-            f"the {possible} pairs came up, the commonest {max(pairs.values())} times."
-            + hint("Samples may arrive sorted, so any subset of all the rows must be as likely.")
-        )
+        if not even:
+            raise Failure(
+                f"In {n_draws} draws of 2 from the {len(source)} samples of {name}, {len(pairs)} "
+                f"of the {possible} pairs came up, the commonest {max(pairs.values())} times.",
+                "Samples may arrive sorted, so any subset of all the rows must be as likely.",
+            )
     choices = list(Counter(map(frozenset, drawn)).values())
     possible = comb(len(p), 2) * comb(len(q), 2)
-    assert stats.chisquare(choices + [0] * (possible - len(choices))).pvalue > 1e-9, (
-        f"In {n_draws} draws, {len(choices)} of the {possible} choices of 4 references came up, "
-        f"the commonest {max(choices)} times."
-        + hint("Each set alone looks uniform. Are the two draws independent of each other?")
-    )
+    if not stats.chisquare(choices + [0] * (possible - len(choices))).pvalue > 1e-9:
+        raise Failure(
+            f"In {n_draws} draws, {len(choices)} of the {possible} choices of 4 references came "
+            f"up, the commonest {max(choices)} times.",
+            "Each set alone looks uniform. Are the two draws independent of each other?",
+        )
 
 
 def assert_counts(seen, samples, references, order):
@@ -222,31 +231,34 @@ def test_ties(student, rng, metric):
         table = oracles.distances(samples, references, order)
         untied_case = scattered(rng, 150, 9, 4, order)  # so that no other fault is blamed on ties
         assert_counts(counts(student, *untied_case, metric), *untied_case, order)
-    seen, due = counts(student, samples, references, metric), oracles.tally(table)
+    seen, expected = counts(student, samples, references, metric), oracles.tally(table)
     lowest = table == table.min(axis=1, keepdims=True)
     sure = lowest[lowest.sum(axis=1) == 1].sum(axis=0)
     only_ties = (sure <= seen).all() and (seen <= lowest.sum(axis=0)).all()
-    cell = (seen != due).argmax()
-    assert (seen == due).all(), (
-        f"With ties under {getattr(metric, '__name__', metric)}, {(seen != due).sum()} of "
-        f"{len(due)} counts differ: cell {cell} got {seen[cell]:g}; {due[cell]} is due."
-        + hint("Only tied samples seem to be misplaced: the lowest index wins." * bool(only_ties))
-    )
+    cell = (seen != expected).argmax()
+    if not (seen == expected).all():
+        raise Failure(
+            f"With ties under {getattr(metric, '__name__', metric)}, {(seen != expected).sum()} of "
+            f"{len(expected)} counts differ: cell {cell} got {seen[cell]:g}, "
+            f"expected {expected[cell]}.",
+            "Only tied samples seem to be misplaced: the lowest index wins." if only_ties else "",
+        )
 
 
 def test_far_from_the_origin(student, rng):
     """The counts stay right for float32 data near 100,000."""
     references, samples = np.split(rng.normal(0, 2, (308, 4)).astype(np.float32) + 100_000, [8])
     samples = oracles.clear_of_borders(samples, references)
-    due = oracles.tally(oracles.distances(samples, references))
+    expected = oracles.tally(oracles.distances(samples, references))
     near = samples - 100_000, references - 100_000
     assert_counts(counts(student, *near), *near, 2)
     seen = counts(student, samples, references)
-    assert (seen == due).all(), (
-        f"The counts are right near 0. With 100,000 added to every coordinate they are "
-        f"{seen.astype(int).tolist()}; {due.tolist()} are due."
-        + hint("Squares of such numbers lose the small differences. Move the origin to the data.")
-    )
+    if not (seen == expected).all():
+        raise Failure(
+            f"The counts are right near 0. With 100,000 added to every coordinate they are "
+            f"{seen.astype(int).tolist()}; expected {expected.tolist()}.",
+            "Squares of such numbers lose the small differences. Move the origin to the data.",
+        )
 
 
 def table(rng, n_cells, total_p, total_q, unevenness=0.25):
@@ -266,35 +278,39 @@ def results(student, tables):
 
 def test_chi2_values(student, rng):
     """χ² is Pearson's statistic, for equal and unequal totals."""
-    seen, due = results(student, [table(rng, n, 400, 400) for n in (3, 5, 9, 30)])
+    seen, expected = results(student, [table(rng, n, 400, 400) for n in (3, 5, 9, 30)])
     hints = {"factor": "Is there a term for each cell of both samples, over its expected count?"}
-    expect.close(seen[0], due[0], "χ² of four tables with equal totals", rtol=1e-4, hints=hints)
-    seen, due = results(student, [table(rng, 4, 90, 700), table(rng, 12, 5000, 300)])
+    expect.close(
+        seen[0], expected[0], "χ² of four tables with equal totals", rtol=1e-4, hints=hints
+    )
+    seen, expected = results(student, [table(rng, 4, 90, 700), table(rng, 12, 5000, 300)])
     hints = {"otherwise": "Equal totals are right. Does each sample's total enter its expectation?"}
-    expect.close(seen[0], due[0], "χ² of two tables with unequal totals", rtol=1e-4, hints=hints)
-    seen, due = results(student, [table(rng, 2, 40, 70, 0.8), table(rng, 2, 300, 200, 0.5)])
+    expect.close(
+        seen[0], expected[0], "χ² of two tables with unequal totals", rtol=1e-4, hints=hints
+    )
+    seen, expected = results(student, [table(rng, 2, 40, 70, 0.8), table(rng, 2, 300, 200, 0.5)])
     hints = {"otherwise": "Larger tables are right. Is a continuity correction applied to 2 cells?"}
-    expect.close(seen[0], due[0], "χ² of two tables with 2 cells", rtol=1e-4, hints=hints)
+    expect.close(seen[0], expected[0], "χ² of two tables with 2 cells", rtol=1e-4, hints=hints)
 
 
 def test_degrees_of_freedom(student, rng):
     """Only cells that are empty in both samples are dropped, and dof is the others less one."""
     tables = [table(rng, n, 300, 400) for n in (3, 6, 11)]
-    full, full_due = results(student, tables)
+    full, full_expected = results(student, tables)
     hints = {"offset": "The totals are fixed, which costs exactly one degree of freedom."}
-    expect.close(full[2], full_due[2], "dof for 3, 6 and 11 cells", hints=hints)
+    expect.close(full[2], full_expected[2], "dof for 3, 6 and 11 cells", hints=hints)
     for extra_p, extra_q, kind, clue in [
         ([0, 0], [0, 0], "empty in both samples", "Drop these before computing anything."),
         ([0, 1, 7], [9, 0, 0], "empty in one sample only", "Such a cell is evidence: keep it."),
     ]:
         padded = [(np.r_[extra_p, p, extra_p], np.r_[extra_q, q, extra_q]) for p, q in tables]
-        seen, due = results(student, padded)
+        seen, expected = results(student, padded)
         hints = dict.fromkeys(["offset", "nan", "inf", "otherwise"], clue)
-        expect.close(seen[2], due[2], f"dof with cells that are {kind}", hints=hints)
-        if np.allclose(full, full_due, rtol=1e-3):  # or else another cell has charged for it
+        expect.close(seen[2], expected[2], f"dof with cells that are {kind}", hints=hints)
+        if np.allclose(full, full_expected, rtol=1e-3):  # or else another cell has charged for it
             for row, name in enumerate(["χ²", "The p-value"]):
                 what = f"{name} with cells that are {kind}"
-                expect.close(seen[row], due[row], what, rtol=1e-3, hints=hints)
+                expect.close(seen[row], expected[row], what, rtol=1e-3, hints=hints)
 
 
 UPSTREAM = "Your χ² or dof is off for these tables too, so start there."
@@ -302,10 +318,10 @@ UPSTREAM = "Your χ² or dof is off for these tables too, so start there."
 
 def test_p_values(student, rng):
     """The p-value is the upper tail of the χ² distribution."""
-    seen, due = results(student, [table(rng, n, 150, 220, 0.15) for n in (2, 4, 8, 25)])
+    seen, expected = results(student, [table(rng, n, 150, 220, 0.15) for n in (2, 4, 8, 25)])
     chi2s, p_values, dofs = seen
     hints = {"complement": "That is the lower tail.", "factor": "The test has one tail."}
-    if not np.allclose(seen[::2], due[::2], rtol=1e-3):
+    if not np.allclose(seen[::2], expected[::2], rtol=1e-3):
         hints = {"otherwise": UPSTREAM}
     for name, rival in {
         "the tail for one dof more than you return": stats.chi2.sf(chi2s, dofs + 1),
@@ -314,7 +330,7 @@ def test_p_values(student, rng):
     }.items():
         if np.allclose(p_values, rival, rtol=1e-4, atol=0, equal_nan=True):
             hints = {"otherwise": f"Yours is {name}."}
-    expect.close(p_values, due[1], "The p-values of four tables", rtol=1e-3, hints=hints)
+    expect.close(p_values, expected[1], "The p-values of four tables", rtol=1e-3, hints=hints)
 
 
 @pytest.mark.parametrize("size", [60, 130, 330])
@@ -322,16 +338,18 @@ def test_tiny_p_values(student, rng, size):
     """The p-value stays accurate far below 1e-16."""
     extra = rng.integers(0, 4, 4)
     rows = extra + [3, 40, size, 9], extra + [size, 50, 5, 12]
-    (chi2, p_value, dof), due = pearson(student, *rows), oracles.contingency(*rows)
+    (chi2, p_value, dof), expected = pearson(student, *rows), oracles.contingency(*rows)
     clue = ""
-    if not np.allclose([chi2, dof], due[::2], rtol=1e-3):
+    if not np.allclose([chi2, dof], expected[::2], rtol=1e-3):
         clue = UPSTREAM
-    elif abs(p_value) < 1e-15 and not 0.1 < p_value / due[1] < 10:
+    elif abs(p_value) < 1e-15 and not 0.1 < p_value / expected[1] < 10:
         clue = "1 - cdf, a floor or float32 cannot reach so low. Compute the upper tail directly."
-    assert np.isclose(p_value, due[1], rtol=1e-3, atol=0), (
-        f"For χ² = {due[0]:.1f} with 3 dof: got p = {p_value:.4g}; {due[1]:.4g} is due."
-        + hint(clue)
-    )
+    if not np.isclose(p_value, expected[1], rtol=1e-3, atol=0):
+        raise Failure(
+            f"For χ² = {expected[0]:.1f} with 3 dof: got p = {p_value:.4g}, "
+            f"expected {expected[1]:.4g}.",
+            clue,
+        )
 
 
 def whole_points(rng, n_p, n_q):
@@ -340,7 +358,7 @@ def whole_points(rng, n_p, n_q):
 
 def only_split(toy):
     splits = toy.splits
-    assert len(splits) == 1, f"split_references was called {len(splits)} times; once is due."
+    assert len(splits) == 1, f"split_references was called {len(splits)} times; expected one call."
     return splits[0]
 
 
@@ -352,29 +370,35 @@ def test_steps_are_chained(student, rng, n_p, n_q, n_reference):
     call = only_split(toy)
     references, rest_p, rest_q = call["parts"]
     sizes = [len(rest_p) + len(references) - 1, len(rest_q) + 1]
-    assert sizes == [n_p, n_q], (
-        f"For samples of {n_p} and {n_q}, split_references got {sizes[0]} and {sizes[1]}."
-        + hint("Pass on both samples whole, p first.")
-    )
-    gaps = np.ptp(np.vstack([p, q]), axis=0), np.ptp(np.vstack(call["parts"]), axis=0)
-    assert np.allclose(gaps[1], gaps[0], rtol=1e-4), "The samples were rescaled." + hint(
-        "That changes the metric. Pass them on as they are."
-    )
-    assert toy.tables, "chi2_from_counts was not called." + hint("Call it by that name.")
-    twin = ToySteps()
-    due_counts = [twin.count(rest, references) for rest in (rest_p, rest_q)]
-    totals = sorted(expect.array(row, None, "counts").sum() for row in toy.tables[-1])
-    assert np.allclose(totals, sorted([len(rest_p), len(rest_q)])), (
-        f"chi2_from_counts got counts that add up to {totals[0]:g} and {totals[1]:g}, but the "
-        f"rests hold {len(rest_p)} and {len(rest_q)} samples."
-        + hint("Count rest_p and rest_q, without the references, and pass the counts on unchanged.")
-    )
-    due = twin.compare(*due_counts)
-    for name, value, wanted in zip(["chi2", "p_value", "dof"], seen, due, strict=True):
-        assert np.isclose(value, wanted, rtol=1e-5, atol=0), (
-            f"With stand-ins for the three steps, your {name} is {value:.5g}; {wanted:.5g} is due."
-            + hint("Return what chi2_from_counts gives for the two rests, unchanged and in order.")
+    if sizes != [n_p, n_q]:
+        raise Failure(
+            f"For samples of {n_p} and {n_q}, split_references got {sizes[0]} and {sizes[1]}.",
+            "Pass on both samples whole, p first.",
         )
+    gaps = np.ptp(np.vstack([p, q]), axis=0), np.ptp(np.vstack(call["parts"]), axis=0)
+    if not np.allclose(gaps[1], gaps[0], rtol=1e-4):
+        raise Failure(
+            "The samples were rescaled.", "That changes the metric. Pass them on as they are."
+        )
+    if not toy.tables:
+        raise Failure("chi2_from_counts was not called.", "Call it by that name.")
+    twin = ToySteps()
+    expected_counts = [twin.count(rest, references) for rest in (rest_p, rest_q)]
+    totals = sorted(expect.array(row, None, "counts").sum() for row in toy.tables[-1])
+    if not np.allclose(totals, sorted([len(rest_p), len(rest_q)])):
+        raise Failure(
+            f"chi2_from_counts got counts that add up to {totals[0]:g} and {totals[1]:g}, but the "
+            f"rests hold {len(rest_p)} and {len(rest_q)} samples.",
+            "Count rest_p and rest_q, without the references, and pass the counts on unchanged.",
+        )
+    expected = twin.compare(*expected_counts)
+    for name, value, wanted in zip(["chi2", "p_value", "dof"], seen, expected, strict=True):
+        if not np.isclose(value, wanted, rtol=1e-5, atol=0):
+            raise Failure(
+                f"With stand-ins for the three steps, your {name} is {value:.5g}; "
+                f"expected {wanted:.5g}.",
+                "Return what chi2_from_counts gives for the two rests, unchanged and in order.",
+            )
 
 
 @pytest.mark.parametrize("metric", [None, "manhattan", length_gap])
@@ -385,13 +409,15 @@ def test_options_are_passed_on(student, rng, metric):
     options = {"n_reference": 9, "metric": metric} if metric else {}
     verdict(student.pqmass_test(p, q, rng=rng, **options), "pqmass_test")
     assert toy.splits and toy.metrics, "split_references or voronoi_counts was not called."
-    clue = hint(
+    clue = (
         "Pass the argument on unchanged, in every call." if metric else "Check the default value."
     )
-    seen, due = toy.splits[0]["n_reference"], options.get("n_reference", 100)
-    assert seen == due, f"split_references got n_reference = {seen}; {due} is due." + clue
-    due = "the callable" if callable(metric) else metric or "euclidean"
-    assert set(toy.metrics) == {due}, f"voronoi_counts got {toy.metrics}; {due} is due." + clue
+    seen, expected = toy.splits[0]["n_reference"], options.get("n_reference", 100)
+    if seen != expected:
+        raise Failure(f"split_references got n_reference = {seen}, expected {expected}.", clue)
+    expected = "the callable" if callable(metric) else metric or "euclidean"
+    if set(toy.metrics) != {expected}:
+        raise Failure(f"voronoi_counts got {toy.metrics}, expected {expected}.", clue)
 
 
 def test_generator_is_passed_on(student):
@@ -408,17 +434,21 @@ def test_generator_is_passed_on(student):
         return toy.splits[-1]["turn"]
 
     first, again, other = (turn(rng=np.random.default_rng(seed)) for seed in (1, 1, 2))
-    assert first == again != other, "The references do not follow the seed of `rng`." + hint(
-        "Hand the generator that you were given to split_references."
-    )
-    assert turn() != turn(rng=None), "Two calls without a generator drew alike." + hint(
-        "rng=None asks for a fresh generator, not for a fixed seed."
-    )
+    if not first == again != other:
+        raise Failure(
+            "The references do not follow the seed of `rng`.",
+            "Hand the generator that you were given to split_references.",
+        )
+    if turn() == turn(rng=None):
+        raise Failure(
+            "Two calls without a generator drew alike.",
+            "rng=None asks for a fresh generator, not for a fixed seed.",
+        )
     if toy.lacked_rng:  # fine, if the student's own split_references sees to None
         try:
             student.call(own_split, POINTS_P, POINTS_Q, 4, None)
         except StudentError:
-            raise AssertionError(
-                "Without a generator, split_references was handed None, which it cannot use."
-                + hint("Make a fresh generator when rng is None.")
+            raise Failure(
+                "Without a generator, split_references was handed None, which it cannot use.",
+                "Make a fresh generator when rng is None.",
             ) from None

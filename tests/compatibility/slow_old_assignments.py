@@ -1,0 +1,15 @@
+"""The four assignments as commit 17138a8 wrote them, solved as it released them, still earn 85.
+
+Training takes too long for `make test`, which does not collect this file. `make audit` runs it.
+"""
+
+import pytest
+
+
+@pytest.mark.parametrize("name", ["conditional_density", "pqmass", "flows", "factor_analysis"])
+def test_an_old_solution_earns_every_automatic_point(unpack, name):
+    room = unpack("assignments.tar.xz", name)
+    room.release()
+    room.nbgrader("autograde")
+    assert room.totals() == {"solved": 85}
+    assert not room.notes("solved", "flag")

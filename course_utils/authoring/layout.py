@@ -10,6 +10,7 @@ from course_utils.model.errors import GradingError
 
 _PACKAGE = Path(course_utils.__file__).parent
 _PRIVATE = "submitted/ autograded/ feedback/ reports/ gradebook.db* grades.csv .grading.lock*"
+_PRIVATE += " gradebook-history.jsonl totals.csv"
 
 
 def lay_out(folder: Path) -> None:

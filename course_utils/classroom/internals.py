@@ -16,7 +16,6 @@ from nbgrader import dbutil
 from nbgrader.apps.baseapp import NbGrader
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 from sqlalchemy.exc import OperationalError
-from traitlets.config import Application
 from traitlets.utils.importstring import import_item
 
 from course_utils.checks.cells import SOURCE_VARIABLE
@@ -40,14 +39,6 @@ def take_over() -> None:
         converter.start = _start(converter.start, command)
     # Stock runs an `alembic` from the PATH, which is slow and absent outside an activated venv.
     nbgrader.api.get_alembic_version = _schema_version
-
-
-def stop_on_config_errors() -> None:
-    """nbgrader reads its config more than once, so a later line's mistake is fatal next time."""
-    app = Application.instance() if Application.initialized() else None
-    while app is not None:
-        app.raise_config_file_errors = True
-        app = app.subapp
 
 
 def _start(stock: Callable[[Any], None], command: str) -> Callable[[Any], None]:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from course_utils.lms.identities import slug
 from course_utils.lms.lateness import parse_time
-from course_utils.lms.table import SEPARATORS, Row, Table
+from course_utils.lms.table import Row, Table, read_tables
 from course_utils.model.errors import GradingError
 from course_utils.model.lms_record import CANVAS, MOODLE, Record
 
-MAX_SHEET_MB = 20
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 _PARTICIPANT = re.compile(r"[^\W\d]\D*(\d+)")
 _YES = "yes ja oui sí si sì sim bai tak ano áno igen kyllä jah jā taip da да так ναι evet ya có "
@@ -180,14 +179,7 @@ class MoodleSheet(Sheet):
 
 
 def read_sheet(path: Path) -> Sheet:
-    with path.open("rb") as file:
-        data = file.read(MAX_SHEET_MB * 2**20 + 1)
-    if len(data) > MAX_SHEET_MB * 2**20:
-        raise GradingError(f"{path} is over the limit of {MAX_SHEET_MB} MB.")
-    if b"\0" in data:
-        raise GradingError(f"{path} is a workbook or is in UTF-16. Save it as CSV UTF-8.")
-    for separator in SEPARATORS:
-        table = Table(data, separator)
+    for table in read_tables(path):
         rows = [row for row in table.rows if any(row.cells)]
         for number, header in enumerate(rows[:50]):
             titles, body = {slug(title) for title in header.cells} - {""}, rows[number + 1 :]

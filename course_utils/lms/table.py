@@ -6,8 +6,12 @@ The csv module would write the quotes and line ends anew.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-SEPARATORS = ",;\t"
+from course_utils.model.errors import GradingError
+
+MAX_SHEET_MB = 20
+_SEPARATORS = ",;\t"
 _CODEC = "utf-8", "surrogateescape"  # bytes of another encoding pass through unchanged
 
 
@@ -41,6 +45,23 @@ class Table:
     def encoded(self) -> bytes:
         rows = (self.separator.join(row.raw) + row.end for row in self.rows)
         return (self._start + "".join(rows)).encode(*_CODEC)
+
+
+def read_tables(path: Path, strict: bool = False) -> Iterator[Table]:
+    """The file as each separator would split it. `strict` is for text that will be stored."""
+    with path.open("rb") as file:
+        data = file.read(MAX_SHEET_MB * 2**20 + 1)
+    if len(data) > MAX_SHEET_MB * 2**20:
+        raise GradingError(f"{path} is over the limit of {MAX_SHEET_MB} MB.")
+    if b"\0" in data:
+        raise GradingError(f"{path} is a workbook or is in UTF-16. Save it as CSV UTF-8.")
+    if strict:
+        try:
+            data.decode()
+        except UnicodeError:
+            raise GradingError(f"{path} is not in UTF-8. Save it as CSV UTF-8.") from None
+    for separator in _SEPARATORS:
+        yield Table(data, separator)
 
 
 def _is_quoted(text: str) -> bool:

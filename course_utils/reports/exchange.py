@@ -1,14 +1,34 @@
-"""`nbgrader release_feedback`, also for a class where some work came through an LMS."""
+"""`nbgrader collect` in any time zone, and `release_feedback` for renamed or imported work."""
 
 import os
-from collections.abc import Iterator
+import re
 from pathlib import Path
+from typing import Any
 
-from nbgrader.exchange.default import ExchangeReleaseFeedback
+from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from nbgrader.utils import notebook_hash
 
 from course_utils.classroom.course import Course
+from course_utils.classroom.source import load_assignment
+from course_utils.grading.repair.choose_files import Choice, choose
+from course_utils.model.assignment import Master
 from course_utils.model.errors import GradingError
+from course_utils.model.times import UnclearTime, read_time
+
+# Zones such as Istanbul's are abbreviated +03, and + also separates the parts of the name.
+_INBOUND = re.compile(r"(?P<student>.+?)\+[^+]+\+(?P<time>[^+]+(\+\d{2,4})?)(\+[\w=-]{12})?")
+
+
+class Collect(ExchangeCollect):
+    def _path_to_record(self, path: str) -> dict[str, Any]:
+        name = Path(path).name
+        parts = _INBOUND.fullmatch(name) or self.fail(f"{path} is not student+assignment+time.")
+        try:
+            timestamp = read_time(parts["time"], self.timezone)
+        except UnclearTime as why:
+            advice = "Set c.Exchange.timezone to the zone that the students' nbgrader uses"
+            self.fail(f"Nothing was collected. In the name of {path}, {why}. {advice}.")
+        return {"username": parts["student"], "filename": name, "timestamp": timestamp}
 
 
 class ReleaseFeedback(ExchangeReleaseFeedback):
@@ -27,13 +47,15 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
             raise GradingError(
                 f"There is no feedback: run `nbgrader generate_feedback {assignment}`."
             )
+        masters = load_assignment(course, assignment).notebooks
         for student in students:
             folder = course.folder("feedback", assignment, student)
             path = folder / "submission_secret.txt"
             if not (secret := path.is_file() and path.read_text("utf-8", "replace")):
                 elsewhere.append(student)
                 continue
-            for name, page in _names(folder, course.folder("submitted", assignment, student)):
+            submitted = course.folder("submitted", assignment, student)
+            for name, page in _names(folder, submitted, masters).items():
                 checksum = notebook_hash(secret=secret, notebook_id=name)
                 staged = Path(self.dest_path, f"{checksum}-tmp.html")
                 staged.write_bytes(page.read_bytes())
@@ -51,12 +73,20 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
             )
 
 
-def _names(feedback: Path, submitted: Path) -> Iterator[tuple[str, Path]]:
+def _names(feedback: Path, submitted: Path, masters: dict[str, Master]) -> dict[str, Path]:
     """Students fetch a page by the name that they gave the notebook, such as `hw (1)`."""
     pages = {page.stem: page for page in feedback.glob("*.html")}
-    handed_in = {notebook.stem for notebook in submitted.glob("*.ipynb")}
-    yield from pages.items()
-    unfetched = sorted(pages.keys() - handed_in)
-    yield from zip(
-        sorted(handed_in - pages.keys()), map(pages.__getitem__, unfetched), strict=False
-    )
+    handed_in = [path for path in submitted.glob("*.ipynb") if not path.is_symlink()]
+    names = dict(pages)
+    unpaired_pages, unpaired_files = set(pages), {path.stem for path in handed_in}
+    # The grader's own choice, which goes by what is in the notebooks.
+    choices = choose({path.name: path.read_bytes() for path in handed_in}, masters)
+    for notebook, choice in choices.items():
+        if isinstance(choice, Choice) and choice.path and notebook in pages:
+            names[Path(choice.path).stem] = pages[notebook]
+            unpaired_pages.discard(notebook)
+            unpaired_files.discard(Path(choice.path).stem)
+    # A file that could not be read has no content to go by, but its page says what is wrong.
+    for name, notebook in zip(sorted(unpaired_files), sorted(unpaired_pages), strict=False):
+        names[name] = pages[notebook]
+    return names

@@ -1,6 +1,7 @@
-"""Keeps students' script out of nbgrader's formgrader, where it would run with the TA's rights.
+"""Keeps students' script and code from running in nbgrader's formgrader with the TA's rights, and
+makes its deadline editor refuse an unclear time.
 
-nbgrader 0.9.6 has no settings for this, so `protect` replaces three members of its handlers.
+nbgrader 0.9.6 has no settings for this, so `protect` replaces four members of its handlers.
 """
 
 import functools
@@ -13,15 +14,31 @@ from urllib.parse import quote
 import nbformat
 from markupsafe import Markup
 from nbconvert import HTMLExporter
-from nbgrader.server_extensions.formgrader import base, handlers
+from nbgrader.server_extensions.formgrader import apihandlers, base, handlers
+from tornado import web
+
+from course_utils.classroom.exact_times import home_zone
+from course_utils.model.times import UnclearTime, read_typed_time
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MATHJAX = re.compile(r"<!-- Load mathjax -->.*?<!-- End of mathjax configuration -->", re.DOTALL)
+# The link opens the student's notebook in a kernel that has no sandbox.
+_LIVE_LINK = re.compile(
+    r'<a (class="name-\w+")[^>]* title="Open live notebook"[^>]*>(.*?)</a>', re.DOTALL
+)
 # Its list pages put a student's id into an error dialogue as HTML.
 _DIALOGUES_AS_TEXT = """<script>
 const stockModal = createModal;
 createModal = (id, title, body, footer) =>
   stockModal(id, title, typeof body === "string" ? document.createTextNode(body) : body, footer);
+</script>"""
+# Its deadline editor would show a time that was refused as if it had been saved.
+_SHOW_REFUSALS = """<script>
+$(document).ajaxError((event, response) => {
+  if (!response.responseJSON?.unclear_time) return;
+  createModal("refused-modal", "Not saved", response.responseJSON.unclear_time)
+    .on("hidden.bs.modal", () => location.reload());
+});
 </script>"""
 # The formulas are MathML already, but the page waits for MathJax before it takes the focus.
 _NO_MATHJAX = """<script>
@@ -38,11 +55,29 @@ def protect() -> None:
         if "resources" in values:
             values["resources"] = _escaped(values["resources"])
         page = stock_render(handler, name, **values)
-        return str(page.replace("</head>", f"{_DIALOGUES_AS_TEXT}</head>", 1))
+        return str(page.replace("</head>", f"{_DIALOGUES_AS_TEXT}{_SHOW_REFUSALS}</head>", 1))
 
     base.BaseHandler.render = render
     base.BaseHandler.exporter = property(lambda h: _exporter(h.settings["nbgrader_exporter"]))
     handlers.SubmissionFilesHandler.set_extra_headers = _sandbox
+    apihandlers.AssignmentHandler.put = _refusing_unclear_times(apihandlers.AssignmentHandler.put)
+
+
+def _refusing_unclear_times(stock_put: Any) -> Any:
+    @web.authenticated
+    def put(handler: Any, assignment_id: str) -> None:
+        form = handler.get_json_body()
+        if local := form.get("duedate_notimezone"):
+            zone = form.get("duedate_timezone") or ""
+            try:
+                read_typed_time(f"{local} {zone}", home_zone(handler.coursedir.config))
+            except UnclearTime as why:
+                handler.set_status(400)
+                handler.write({"unclear_time": f"{why}."})
+                return
+        stock_put(handler, assignment_id)
+
+    return put
 
 
 def _sandbox(handler: Any, path: str) -> None:
@@ -90,5 +125,6 @@ class _Exporter:
                 text = Markup('<div class="staff-only">{}</div>').format(text)
             cell.cell_type, cell.source = "markdown", str(text)
         page, resources = self._stock.from_notebook_node(notebook, _escaped(resources))
+        page = _LIVE_LINK.sub(r"<span \1>\2</span>", page)
         style = "".join((_TEMPLATES / n).read_text() for n in ("maths.css", "formgrader.css"))
         return _MATHJAX.sub(lambda _: f"{_NO_MATHJAX}<style>{style}</style>", page, 1), resources

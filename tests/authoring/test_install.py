@@ -45,6 +45,13 @@ def test_the_demo_runs_from_an_empty_folder(installed, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["demo"]
 
 
+def test_the_wheel_stops_a_course_whose_config_does_not_parse(installed, tmp_path):
+    room = Classroom(tmp_path, ordinary(), {"staff/key.txt": "secret"}, "c.Exchange.root = 'open")
+    python = installed[0] / "python"
+    output = room.run(python, "-m", "nbgrader", "generate_assignment", "hw", code=1)
+    assert "unterminated string" in output and not (tmp_path / "release").exists()
+
+
 @pytest.mark.parametrize("command", ["demo", "init"])
 def test_a_folder_in_use_is_left_alone(installed, tmp_path, command):
     (tmp_path / "gradebook.db").write_text("real")

@@ -13,7 +13,7 @@ from lms_files import PENALTY, course, set_due, take, zipped
 
 from course_utils.lms.lateness import parse_time
 from course_utils.lms.sheets import to_number
-from course_utils.lms.table import SEPARATORS, Table
+from course_utils.lms.table import Table
 
 # Each {} is a cell that is empty before, and holds the grade after.
 CANVAS = """\
@@ -305,7 +305,7 @@ QUICK = settings(max_examples=150, derandomize=True, deadline=None, database=Non
 )
 def test_any_bytes_come_back_unchanged(pieces):
     data = b"".join(pieces)
-    assert all(Table(data, separator).encoded() == data for separator in SEPARATORS)
+    assert all(Table(data, separator).encoded() == data for separator in ",;\t")
 
 
 @QUICK

@@ -10,7 +10,7 @@ import pytest
 from courses import Classroom, answer, notebook, ordinary
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lms_files import PENALTY, course, set_due, take, zipped
+from lms_files import DUE, PENALTY, course, set_due, take, zipped
 
 from course_utils.lms import importing
 
@@ -230,8 +230,8 @@ def test_an_archive_is_refused_before_anything_is_written(room, monkeypatch, arc
     ("name", "due", "advice"),
     [
         ("s_LATE_1_901_hw.ipynb", None, "--duedate"),
-        (moodle("S_7"), "2030-03-01", "--worksheet"),
-        ("HW_s_attempt_2030-03-01-10-00-00_hw.ipynb", "2030-03-01", "--timezone"),
+        (moodle("S_7"), DUE, "--worksheet"),
+        ("HW_s_attempt_2030-03-01-10-00-00_hw.ipynb", DUE, "--timezone"),
     ],
 )
 def test_unknown_lateness_is_said_and_stops_an_import_where_it_costs_marks(room, name, due, advice):

@@ -1,13 +1,15 @@
 """nbgrader's formgrader, served on this machine and driven by a browser."""
 
 import json
+import shutil
 import subprocess
 import time
+from datetime import datetime
 from urllib.parse import quote
 
 import pytest
 from browsing import HOSTILE, IMAGE, browser, copy_of, feedback_of, graded_class
-from courses import RUBRIC
+from courses import RUBRIC, graded, notebook
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +29,8 @@ def page(room, tmp_path_factory):
                 time.sleep(0.1)
             details = json.loads(found[0].read_text())
             page.base = f"http://127.0.0.1:{details['port']}/formgrader"
-            page.goto(f"{page.base}/gradebook?token={details['token']}")
+            page.token = details["token"]
+            page.goto(f"{page.base}/gradebook?token={page.token}")
             yield page
         finally:
             server.terminate()
@@ -103,3 +106,51 @@ def test_no_script_runs_on_the_list_pages(page, room):
         assert page.locator("[onerror]").count() == 0, path
     assert IMAGE in press(page, HOSTILE, "generate-feedback")
     assert page.alarms == []
+
+
+def test_the_live_notebook_is_not_offered(page, room):
+    page.goto(submission(page, room, "right"), wait_until="networkidle")
+    assert page.inner_text(".live-notebook").strip().startswith("Submission #")
+    page.click(".live-notebook .glyphicon-eye-open")
+    assert page.inner_text(".live-notebook").strip().startswith("One, Student Á.")
+    assert page.locator(".live-notebook a").count() == 0
+
+
+def post(page, path, /, **form):
+    address = page.base.removesuffix("formgrader") + path
+    return page.request.post(address, form=form, headers={"Authorization": f"token {page.token}"})
+
+
+def test_the_validate_button_runs_in_the_sandbox(page, room):
+    room.write("nosy/nosy.ipynb", notebook(graded("t", 1, f"open('{room.root}/gradebook.db')")))
+    (failed,) = post(page, "assignments/validate", path="nosy/nosy.ipynb").json()["value"]["failed"]
+    assert "PermissionError" in failed["raw_error"] or "FileNotFoundError" in failed["raw_error"]
+
+
+def test_the_deadline_editor_stores_the_instant_or_says_why_not(page, room):
+    def save(zone):
+        page.goto(f"{page.base}/manage_assignments")
+        page.click("td.edit a")
+        page.fill("input.modal-duedate", "2030-03-01T23:59")
+        page.fill("input.modal-timezone", zone)
+        with page.expect_response(lambda response: response.request.method == "PUT"):
+            page.click("button.save")
+
+    save("-0500")
+    save("Toronto")
+    assert "'Toronto' is not a known time zone" in page.inner_text("#refused-modal.in")
+    with room.gradebook() as gradebook:
+        assert gradebook.find_assignment("hw").duedate == datetime(2030, 3, 2, 4, 59)
+
+
+@pytest.mark.parametrize("broken", ["'", ""])
+def test_a_button_does_nothing_once_the_config_is_broken(page, room, broken):
+    config = (room.root / "nbgrader_config.py").read_text()
+    shutil.rmtree(room.root / "release", ignore_errors=True)
+    room.write("nbgrader_config.py", broken)
+    try:
+        assert post(page, "formgrader/api/assignment/hw/assign").status == 500
+    finally:
+        room.write("nbgrader_config.py", config)
+    assert not (room.root / "release").exists()
+    assert post(page, "formgrader/api/assignment/hw/assign").json()["success"]

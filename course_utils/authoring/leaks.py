@@ -1,65 +1,207 @@
-"""Looking for an assignment's secrets in what students will get."""
+"""Looking for an assignment's secrets in what students will get.
+
+A worked example is meant to resemble the answer, so only a whole secret counts as a leak here.
+"""
 
 import ast
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from rapidfuzz.distance import OSA
-
-from course_utils.model import syntax
-from course_utils.model.assignment import Assignment
+from course_utils.authoring.stray_markers import misspelt_in_answer, unstripped_marker
+from course_utils.classroom.remnants import MEANT_TAG
+from course_utils.model import markers, syntax
+from course_utils.model.assignment import Assignment, Cell
 from course_utils.model.files import Files
 from course_utils.model.syntax import squeezed
 
-_REGIONS = ("SOLUTION", "HIDDEN TESTS", "MARK SCHEME")
-_SPELLINGS = [f"{edge} {region}" for edge in ("BEGIN", "START", "END") for region in _REGIONS]
-_MARKER = re.compile("|".join(_SPELLINGS))
-_SHORT_REMARK = re.compile(
-    r"(?m)(?:#|==|%|//|<!--) {0,9}([A-Za-z][A-Za-z_ -]{6,28})[#=:.>\- ]{0,80}\r?$"
-)
-# Shorter code, spaces aside, may well be the same by chance.
-_TELLING_CODE, _TELLING_WHOLE, _TELLING_TEXT = 120, 40, 60
+# Anything shorter, in characters other than spaces, may well be the same by chance.
+_TELLING_TESTS, _TELLING_ANSWER, _TELLING_TEXT = 20, 40, 60
+_TELLING_PASSAGE, _TELLING_FRAGMENT = 120, 200
+_DECORATION = re.compile(r"^[\s#>]*|\s#.*")  # commenting code out, quoting it, or remarking on it
+_SCAFFOLD = re.compile(r"\s*(#|@|(async\s+)?(def|class|import|from)\s)")
+_DOCSTRING = re.compile(r"(?ms)^[ \t]*r?(\"\"\"|''').*?\1")
+_WAY_ROUND = f"If students are meant to see this, give the cell the tag {MEANT_TAG}."
 
 
-def faults_of_release(assignment: Assignment, release: Files) -> Iterator[str]:
-    """Markers that nbgrader did not strip, copies of staff files, and secrets in other places."""
-    texts = {
-        f"{cell.name or f'Cell {number}'} of {master.name}.ipynb": cell.released
-        for master in assignment.notebooks.values()
-        for number, cell in enumerate(master.cells, 1)
-    }
+@dataclass
+class Page:
+    """A cell or a file, as students get it."""
+
+    where: str
+    text: str
+    cell: Cell | None = None
+
+    def __post_init__(self) -> None:
+        self.squeezed = squeezed(self.text)
+        self.lines = _bare_lines(self.text)
+
+
+def faults_of_release(
+    assignment: Assignment, release: Files, regions: Sequence[markers.Region]
+) -> list[str]:
+    """Copies of staff files, regions that nbgrader did not strip, and secrets in other places."""
     staff = {data: name for name, data in assignment.staff.items() if data.strip()}
-    for name, data in release.items():
-        if data in staff:
-            yield f"{name} is a copy of {staff[data]}."
-        elif not name.endswith(".ipynb") and b"\0" not in data:
-            texts[name] = data.decode(errors="replace")
-    for where, text in texts.items():
-        marker = _MARKER.search(text) or next(
-            filter(_is_misspelt, _SHORT_REMARK.finditer(text)), None
-        )
-        if marker:
-            yield (
-                f"{where} still holds `{marker.group(0).strip()}`: the marker is misspelt, or "
-                "stands where nbgrader does not strip it."
-            )
+    copies = [
+        f"{name} is a copy of {staff[data]}." for name, data in release.items() if data in staff
+    ]
+    pages = list(_pages(assignment, release))
+    faults = [*_stray_markers(assignment, pages, regions), *_shown_secrets(assignment, pages)]
+    return copies + faults + ([_WAY_ROUND] if faults else [])
+
+
+def _cells(assignment: Assignment) -> list[Cell]:
+    return [cell for master in assignment.notebooks.values() for cell in master.cells]
+
+
+def _is_meant(cell: Cell) -> bool:
+    return MEANT_TAG in cell.metadata.get("tags", ())
+
+
+def _pages(assignment: Assignment, release: Files) -> Iterator[Page]:
     for master in assignment.notebooks.values():
-        # nbgrader clears a whole answer, scaffold and all, if it finds no region in it.
-        for cell in (c for c in master.cells if c.role == "answer" and c.kind == "code"):
-            remarks = filter(_is_misspelt, _SHORT_REMARK.finditer(cell.solution))
-            cleared = set(cell.released.split("\n")).isdisjoint(cell.solution.split("\n"))
-            if (
-                cleared
-                and "BEGIN SOLUTION" not in cell.solution
-                and (marker := next(remarks, None))
-            ):
-                yield f"{cell.name} has the misspelt or lone marker `{marker.group(0).strip()}`."
-    yield from secrets_in(list(secrets(assignment)), texts)
+        for number, cell in enumerate(master.cells, 1):
+            if not _is_meant(cell):
+                where = f"{cell.name or f'Cell {number}'} of {master.name}.ipynb"
+                yield Page(where, cell.released, cell)
+    for name, data in release.items():
+        ours = name.endswith(".ipynb") or name.startswith("course_utils/checks/")
+        if not (ours or b"\0" in data or MEANT_TAG.encode() in data):
+            yield Page(name, _text_of(data))
 
 
-def _is_misspelt(remark: re.Match[str]) -> bool:
-    words = re.sub(r"[_ -]+", " ", remark.group(1)).strip().upper()
-    return any(OSA.distance(words, spelling) <= 2 for spelling in _SPELLINGS)
+def _text_of(data: bytes) -> str:
+    """A notebook under another name, such as hw.ipynb.bak, is read as its cells."""
+    if b'"cell_type"' in data:
+        try:
+            return "\n".join("".join(cell["source"]) for cell in json.loads(data)["cells"])
+        except (ValueError, KeyError, TypeError):
+            pass
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _stray_markers(
+    assignment: Assignment, pages: list[Page], regions: Sequence[markers.Region]
+) -> Iterator[str]:
+    for page in pages:
+        if marker := unstripped_marker(page.text, page.cell, regions):
+            yield (
+                f"{page.where} still holds what follows `{marker}`: the marker is misspelt or "
+                "missing, or stands where nbgrader does not strip it."
+            )
+    for cell in _cells(assignment):
+        if not _is_meant(cell) and (marker := misspelt_in_answer(cell, regions)):
+            yield f"{cell.name} has the misspelt or lone marker `{marker}`."
+
+
+def _shown_secrets(assignment: Assignment, pages: list[Page]) -> Iterator[str]:
+    cells = _cells(assignment)
+    for cell in cells:
+        if _is_meant(cell):
+            continue
+        for page in _pages_that_show(cell, pages):
+            if page.cell is not cell and not _has_other_data(page, cell, cells):
+                yield f"{page.where} shows {_secret_of(cell)}."
+    for what, check in _hidden_checks(assignment):
+        yield from (f"{page.where} shows {what}." for page in pages if check in page.squeezed)
+
+
+def _pages_that_show(cell: Cell, pages: list[Page]) -> list[Page]:
+    hidden = _hidden_lines(cell)
+    if cell.kind != "code":
+        secret = list(map(squeezed, hidden))
+        if len("".join(secret)) < _TELLING_TEXT:
+            return []
+        return [page for page in pages if all(line in page.squeezed for line in secret)]
+    secret = _working_lines("\n".join(hidden))
+    size = len("".join(secret))
+    if size < (_TELLING_ANSWER if cell.role == "answer" else _TELLING_TESTS):
+        return []
+    if cell.role == "answer" and size < _TELLING_FRAGMENT:
+        # Three lines of a training loop tell little, unless the loop around them is the same too.
+        secret = _working_lines(markers.without_markers(cell.solution))
+    return [page for page in pages if _in_order(secret, page.lines)]
+
+
+def _in_order(wanted: list[str], lines: list[str]) -> bool:
+    remaining = iter(lines)
+    return all(line in remaining for line in wanted)
+
+
+def _bare_lines(text: str) -> list[str]:
+    lines = (squeezed(_DECORATION.sub("", line)) for line in text.splitlines())
+    return list(filter(None, lines))
+
+
+def _working_lines(code: str) -> list[str]:
+    """Without comments, docstrings, imports and signatures, which a copy is free to change."""
+    lines = _DOCSTRING.sub("", code).splitlines()
+    return _bare_lines("\n".join(line for line in lines if not _SCAFFOLD.match(line)))
+
+
+def _hidden_lines(cell: Cell) -> list[str]:
+    written = cell.source if cell.role == "test" else cell.solution  # autotests are filled in
+    shown = {"", *map(squeezed, cell.released.splitlines())}
+    lines = markers.without_markers(written).splitlines()
+    return [line for line in lines if squeezed(line) not in shown]
+
+
+def _has_other_data(page: Page, cell: Cell, cells: list[Cell]) -> bool:
+    """The same code is an example, not the answer, if a variable that it reads is set anew."""
+    if page.cell is None:
+        return False
+    first, last = sorted(n for n, other in enumerate(cells) if other is cell or other is page.cell)
+    changed = _variables_set(cells[last]) - syntax.altered("\n".join(_hidden_lines(cell)))
+    for other in cells[first + 1 : last]:
+        changed |= _variables_set(other)
+    read = syntax.used(cell.solution) - syntax.used(syntax.definitions(cell.solution))
+    return bool(read & changed)
+
+
+def _variables_set(cell: Cell) -> frozenset[str]:
+    code = cell.solution if cell.kind == "code" else ""
+    return syntax.altered(code) - syntax.defined(syntax.definitions(code))
+
+
+def _secret_of(cell: Cell) -> str:
+    if cell.role == "test":
+        return f"the hidden tests of {cell.name}"
+    return f"the {'solution' if cell.kind == 'code' else 'model answer or rubric'} of {cell.name}"
+
+
+def _hidden_checks(assignment: Assignment) -> Iterator[tuple[str, str]]:
+    for file, data in assignment.staff.items():
+        source = data.decode("utf-8-sig", errors="replace") if file.endswith(".py") else ""
+        for node in syntax.statements(source):
+            if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+                lines = source.splitlines()[node.lineno - 1 : node.end_lineno]
+                yield f"the hidden check {node.name}", squeezed("".join(lines))
+
+
+def secrets(assignment: Assignment, solutions: bool = True) -> Iterator[tuple[str, str]]:
+    """Passages that feedback must not show: whose each is, and its text without white space."""
+    public = squeezed("".join(cell.released for cell in _cells(assignment)))
+    for cell in _cells(assignment):
+        if solutions or cell.role != "answer" or cell.kind != "code":
+            for passage in _passages(cell):
+                if passage not in public:
+                    yield _secret_of(cell), passage
+    yield from _hidden_checks(assignment)
+
+
+def _passages(cell: Cell) -> Iterator[str]:
+    lines = list(map(squeezed, _hidden_lines(cell)))
+    if cell.kind != "code":
+        yield from (line for line in lines if len(line) >= _TELLING_TEXT)
+    elif len("".join(lines)) >= (_TELLING_TESTS if cell.role == "test" else _TELLING_ANSWER):
+        yield "".join(lines)
+        passage = ""
+        for line in lines:
+            passage += line
+            if len(passage) >= _TELLING_PASSAGE:
+                yield passage
+                passage = ""
 
 
 def secrets_in(secrets: list[tuple[str, str]], texts: Mapping[str, str]) -> Iterator[str]:
@@ -67,39 +209,3 @@ def secrets_in(secrets: list[tuple[str, str]], texts: Mapping[str, str]) -> Iter
         text = squeezed(text)
         for what in dict.fromkeys(what for what, secret in secrets if secret in text):
             yield f"{where} shows {what}."
-
-
-def secrets(assignment: Assignment, solutions: bool = True) -> Iterator[tuple[str, str]]:
-    """What each secret belongs to, and its text without white space."""
-    for master in assignment.notebooks.values():
-        for cell in master.cells:
-            if cell.role == "answer" and cell.kind == "code" and not solutions:
-                continue
-            what = "model answer or rubric" if cell.kind != "code" else "solution"
-            what = f"the {'hidden tests' if cell.role == 'test' else what} of {cell.name}"
-            shown = {squeezed(line) for line in cell.released.splitlines()}
-            lines = [
-                squeezed(line) for line in cell.solution.splitlines() if not _MARKER.search(line)
-            ]
-            hidden = [line for line in lines if line not in shown]
-            if cell.kind != "code":
-                yield from ((what, line) for line in hidden if len(line) >= _TELLING_TEXT)
-            elif len("".join(hidden)) >= (20 if cell.role == "test" else _TELLING_WHOLE):
-                yield what, "".join(hidden)
-                yield from _passages(what, hidden)
-    for file, data in assignment.staff.items():
-        if file.endswith(".py"):
-            source = data.decode(errors="replace")
-            for node in syntax.statements(source):
-                if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
-                    lines = source.splitlines()[node.lineno - 1 : node.end_lineno]
-                    yield f"the hidden check {node.name}", squeezed("".join(lines))
-
-
-def _passages(what: str, lines: list[str]) -> Iterator[tuple[str, str]]:
-    passage = ""
-    for line in lines:
-        passage += line
-        if len(passage) >= _TELLING_CODE:
-            yield what, passage
-            passage = ""

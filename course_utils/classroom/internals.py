@@ -20,6 +20,7 @@ from traitlets.utils.importstring import import_item
 
 from course_utils.checks.cells import SOURCE_VARIABLE
 from course_utils.classroom.course import Course
+from course_utils.classroom.options import refuse_unsupported
 from course_utils.model.errors import GradingError
 
 TESTED_VERSION = "0.9.6"
@@ -53,6 +54,7 @@ def _start(stock: Callable[[Any], None], command: str) -> Callable[[Any], None]:
             )
             return stock(converter)
         try:
+            refuse_unsupported(converter)
             with course.locked():
                 return import_item(command)(course, converter)
         except (GradingError, OSError, OperationalError) as error:
@@ -89,3 +91,15 @@ def open_course(root: Path | None = None) -> Course:
                 "Go to your course's folder, or make one with `course init`."
             )
         return Course(app.coursedir, app)
+
+
+class _Reader(NbGrader):
+    def init_logging(self, *args: Any, **kwargs: Any) -> None:
+        """nbgrader would create the course's log file."""
+
+
+def open_any_course(root: Path | None = None) -> Course:
+    """The course as its config files describe it, whether or not they ask for this grader."""
+    app = _Reader(raise_config_file_errors=True, log_level="ERROR")
+    app.initialize([f"--course-dir={root}"] if root else [])
+    return Course(app.coursedir, app)

@@ -12,11 +12,19 @@ from typing import Any
 
 import nbformat
 from nbgrader.converters import GenerateAssignment
-from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, InstantiateTests, SaveCells
+from nbgrader.preprocessors import (
+    ClearHiddenTests,
+    ClearMarkScheme,
+    ClearSolutions,
+    IncludeHeaderFooter,
+    InstantiateTests,
+    SaveCells,
+)
 from traitlets.utils.importstring import import_item
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.remnants import remove_remnants
+from course_utils.model.markers import Region
 
 
 @dataclass
@@ -49,6 +57,19 @@ def release_steps(course: Course) -> list[Any]:
     return steps
 
 
+def stripped_regions(course: Course) -> list[Region]:
+    """The kinds of region that a release is cleared of, with the course's own delimiters."""
+    regions = []
+    for step in release_steps(course):
+        if isinstance(step, ClearSolutions):
+            regions.append(Region(step.begin_solution_delimeter, step.end_solution_delimeter))
+        elif isinstance(step, ClearHiddenTests):
+            regions.append(Region(step.begin_test_delimeter, step.end_test_delimeter))
+        elif isinstance(step, ClearMarkScheme):
+            regions.append(Region(step.begin_mark_scheme_delimeter, step.end_mark_scheme_delimeter))
+    return regions
+
+
 def preprocess(course: Course, assignment: str, path: Path) -> Stages:
     notebook = nbformat.v4.to_notebook_json(json.loads(path.read_bytes()))
     notebook.nbformat_minor = 5
@@ -71,6 +92,8 @@ def preprocess(course: Course, assignment: str, path: Path) -> Stages:
                 with _stand_in(course.root, path.parent) as folder:
                     elsewhere = resources | {"metadata": {"name": path.stem, "path": str(folder)}}
                     stages.released, _ = step(stages.released, elsewhere)
+            elif isinstance(step, IncludeHeaderFooter):
+                _add_header_and_footer(step, stages, resources)
             elif not isinstance(step, SaveCells):  # `Book` stores the cells, for grading as well
                 stages.released, resources = step(stages.released, resources)
     _number_cells(stages)
@@ -85,6 +108,17 @@ def _storing_point(steps: list[Any]) -> Any:
             if isinstance(step, kinds):
                 return step
     return None
+
+
+def _add_header_and_footer(step: Any, stages: Stages, resources: Any) -> None:
+    """An added cell gives up an id that the notebook uses, or that nbformat drew at random."""
+    own = {id(cell) for cell in stages.released.cells}
+    stages.released, _ = step(stages.released, resources)
+    saved = "".join(Path(file).read_text("utf-8") for file in (step.header, step.footer) if file)
+    for cell in stages.released.cells:
+        is_added = id(cell) not in own and "id" in cell
+        if is_added and (cell.id in stages.written or f'"{cell.id}"' not in saved):
+            del cell["id"]
 
 
 def _has_autotests(step: Any, notebook: Any) -> bool:

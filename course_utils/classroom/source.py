@@ -10,6 +10,7 @@ from nbgrader import utils
 from course_utils.checks.outcome import Check
 from course_utils.classroom.course import Course
 from course_utils.classroom.execution import Execution, execution_settings
+from course_utils.classroom.forgotten_header import refuse_forgotten_header
 from course_utils.classroom.preprocessing import Stages, preprocess, to_bytes
 from course_utils.classroom.remnants import shown_attachments
 from course_utils.classroom.source_files import BANKS as BANKS
@@ -19,7 +20,8 @@ from course_utils.model.assignment import Assignment, Budget, Cell, Master, Role
 from course_utils.model.errors import GradingError
 
 
-def load_assignment(course: Course, name: str) -> Assignment:
+def load_assignment(course: Course, name: str, releasing: bool = False) -> Assignment:
+    """`releasing` says that release/ is about to be replaced, so it need not agree with source/."""
     files, execution = public_files(course, name), execution_settings(course)
     notebooks = {}
     for path in notebook_paths(course, name):
@@ -27,6 +29,8 @@ def load_assignment(course: Course, name: str) -> Assignment:
             notebooks[path.stem] = _master(path.stem, preprocess(course, name, path), execution)
         except Exception as error:
             raise GradingError(f"{path}: {error}") from error
+        if not releasing:
+            refuse_forgotten_header(course, name, notebooks[path.stem])
     editable = list(execution.students_may_edit.get(name, []))
     staff = staff_files(course, name)
     return Assignment(name, notebooks, files, staff, editable, execute=execution.enabled)

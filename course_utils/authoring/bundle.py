@@ -1,4 +1,4 @@
-"""The part of this package that goes into a release: what its notebooks and modules import."""
+"""The part of this package that goes into a release: the self-check, and what is imported."""
 
 import re
 from collections.abc import Iterator
@@ -14,12 +14,21 @@ _DOTTED_NAME = re.compile(r"\bcourse_utils(?:\.\w+)+")
 
 
 def bundle(assignment: Assignment) -> Files:
-    """Nothing, for an assignment that never imports this package."""
+    """Nothing, for an assignment that neither imports it nor has a test for the self-check."""
     code = list(code_of(assignment))
-    if not any(_our_modules(text) for text in code):
+    if not (_has_visible_tests(assignment) or any(map(_our_modules, code))):
         return {}
     files = {"course_utils/__init__.py": (_PACKAGE / "__init__.py").read_bytes()}
     return files | _read("checks") | _lab_files(code)
+
+
+def _has_visible_tests(assignment: Assignment) -> bool:
+    for master in assignment.notebooks.values():
+        language = master.metadata.get("kernelspec", {}).get("language", "python")
+        tests = [cell for cell in master.cells if cell.role == "test" and cell.kind == "code"]
+        if language.lower() == "python" and any(syntax.statements(t.released) for t in tests):
+            return True
+    return False
 
 
 def code_of(assignment: Assignment) -> Iterator[str]:

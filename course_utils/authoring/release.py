@@ -19,7 +19,9 @@ from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
 from course_utils.model.files import Files, read_folder
 
-_SELF_CHECK_NEEDS = "ipykernel matplotlib numpy pytest scipy"
+_NO_SETUP = (
+    "Work in your course's usual Python environment. The check below needs numpy and pytest.\n"
+)
 
 
 def generate_assignment(course: Course, converter: Any) -> None:
@@ -120,7 +122,7 @@ def _some(names: Any) -> str:
 
 
 def release_files(assignment: Assignment) -> Files:
-    """The notebooks and their files and, if they import this package, what they need of it."""
+    """The notebooks and their files and, if they have a use for it, the students' half of this package."""
     files = {f"{name}.ipynb": master.release for name, master in assignment.notebooks.items()}
     files |= assignment.files
     if package := bundle(assignment):
@@ -136,22 +138,15 @@ def _readme(assignment: Assignment) -> bytes:
         more = f" (some up to {longest:g})" if longest > budget.cell_seconds else ""
         limits = f"{budget.cell_seconds:g}{more} | {budget.notebook_seconds:g} | {budget.memory_mb}"
         budgets.append(f"| `{name}.ipynb` | {limits.replace('inf', 'no limit')} |")
-    if "requirements.txt" in assignment.files:
-        install, others = "-r requirements.txt", ""
-        colab = "grep -v jupyterlab requirements.txt | xargs pip install -q"
-    else:  # a list made from the imports would lack what libraries load by themselves
-        install = f"jupyterlab {_SELF_CHECK_NEEDS}"
-        others = "Add to that `pip install` any other library that the notebook uses.\n"
-        colab = "pip install -q pytest"
-    template = Path(__file__).with_name("release_readme.md").read_text("utf-8")
-    return template.format(
-        name=assignment.name,
-        notebook=next(iter(assignment.notebooks)),
-        install=install,
-        others=others,
-        colab=colab,
-        budgets="\n".join(budgets),
-    ).encode()
+    names = {"name": assignment.name, "notebook": next(iter(assignment.notebooks))}
+    # A list made from the imports would lack what libraries load by themselves, so we make none.
+    setup = _template("release_setup.md") if "requirements.txt" in assignment.files else _NO_SETUP
+    readme = _template("release_readme.md")
+    return readme.format(**names, setup=setup.format(**names), budgets="\n".join(budgets)).encode()
+
+
+def _template(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def find_faults(

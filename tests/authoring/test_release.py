@@ -202,19 +202,21 @@ def test_what_belongs_only_to_a_removed_answer_goes_with_it(tmp_path):
     assert list(for_tas.attachments) == ["scheme.png"]
 
 
-def test_an_ordinary_release_has_the_files_that_nbgrader_gives(tmp_path):
-    files = {
-        "pkg/mod.py": "import pandas",
-        "pkg/draft.ipynb": ordinary(),
-        "d.csv": "1",
-        "a.log": "",
-    }
-    config = 'c.CourseDirectory.ignore = ["*.log"]'
-    assert set(released(tmp_path, ordinary(), files, config)[0]) == {
-        "hw.ipynb",
-        "pkg/mod.py",
-        "d.csv",
-    }
+def own(names):
+    return {name for name in names if not name.startswith(("course_utils/", "README.md"))}
+
+
+def test_a_release_has_the_files_that_nbgrader_gives(tmp_path):
+    files = {"pkg/mod.py": "import pandas", "pkg/draft.ipynb": ordinary(), "a.log": ""}
+    release = released(tmp_path, ordinary(), files, 'c.CourseDirectory.ignore = ["*.log"]')[0]
+    assert own(release) == {"hw.ipynb", "pkg/mod.py"}
+
+
+def test_nothing_is_added_where_there_is_nothing_to_check(tmp_path):
+    in_r = ordinary()
+    in_r["metadata"]["kernelspec"] = {"name": "ir", "display_name": "R", "language": "R"}
+    for source in (in_r, notebook(VARIANCE, graded("a", 1, hidden("# Hidden.", SECRET_TESTS)))):
+        assert set(released(tmp_path, source)[0]) == {"hw.ipynb"}
 
 
 def test_no_list_of_requirements_is_made_up(tmp_path):
@@ -259,7 +261,7 @@ def test_only_the_lab_modules_that_are_imported_are_bundled(tmp_path):
 def test_staff_is_never_released_whatever_its_case_or_the_ignore_list(tmp_path):
     files = {"Staff/key.txt": "a", "data/STAFF/key.txt": "b", "data/open.txt": "c"}
     release = released(tmp_path, ordinary(), files, "c.CourseDirectory.ignore = []")[0]
-    assert set(release) == {"hw.ipynb", "data/open.txt"}
+    assert own(release) == {"hw.ipynb", "data/open.txt"}
 
 
 @pytest.mark.parametrize("target", ["staff/key.txt", "staff", "../other/Staff", "../../vault"])
@@ -292,13 +294,13 @@ def test_without_force_no_released_file_is_changed_or_removed(tmp_path):
     room.write("release/hw/d.csv", "corrected by hand")
     room.write("source/hw/second.ipynb", ordinary())
     output = room.nbgrader("generate_assignment")
-    assert names(room) == {"hw.ipynb", "second.ipynb", "d.csv", "slides.pdf"}
+    assert own(names(room)) == {"hw.ipynb", "second.ipynb", "d.csv", "slides.pdf"}
     assert (tmp_path / "release/hw/d.csv").read_text() == "corrected by hand"
-    assert "differs from its source in d.csv" in output and "slides.pdf" in output
+    assert "differs from its source in README.md, d.csv" in output and "slides.pdf" in output
     room.write("release/hw/staff/hidden.py", "left by nbgrader")
     assert "holds staff/hidden.py" in room.nbgrader("generate_assignment", code=1)
     assert "as --force does: slides.pdf" in room.nbgrader("generate_assignment", "--force")
-    assert names(room) == {"hw.ipynb", "second.ipynb", "d.csv"}
+    assert own(names(room)) == {"hw.ipynb", "second.ipynb", "d.csv"}
 
 
 HEADER = "--IncludeHeaderFooter.header=source/header.ipynb"

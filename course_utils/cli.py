@@ -1,5 +1,6 @@
 """The `course` command: what nbgrader lacks. Each command imports what it needs when it runs."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,22 @@ def audit(assignment: str, mutate: bool, seeds: int, only: tuple[str, ...], verb
         click.echo(f"{name} {'FAILS' if faults else 'passes'}: {summary}.")
         failed |= bool(faults)
     raise SystemExit(failed)
+
+
+@main.command()
+@click.argument("assignment", default="*")
+def compare(assignment: str) -> None:
+    """Try this grader on an existing nbgrader course, changing nothing.
+
+    Grades the solution and the submissions of ASSIGNMENT, or of all assignments, in the sandbox.
+    Lists each automatic mark that differs from the gradebook's, with the reason, and any setting
+    that would be refused. Exits 0 if there is nothing to list, and 1 otherwise.
+    """
+    sys.dont_write_bytecode = True  # the course's config may import modules from its folder
+    from course_utils.authoring.compare import compare_course
+    from course_utils.classroom.internals import open_any_course
+
+    raise SystemExit(not compare_course(open_any_course(), assignment))
 
 
 @main.command()

@@ -122,7 +122,7 @@ def _some(names: Any) -> str:
 
 
 def release_files(assignment: Assignment) -> Files:
-    """The notebooks and their files and, if they have a use for it, the students' half of this package."""
+    """The notebooks, their files, and as much of this package as students have a use for."""
     files = {f"{name}.ipynb": master.release for name, master in assignment.notebooks.items()}
     files |= assignment.files
     if package := bundle(assignment):

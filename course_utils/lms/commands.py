@@ -1,11 +1,12 @@
 """`course import` and `course export`."""
 
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
+from course_utils.model.times import read_zone
 from course_utils.terminal import printable
 
 if TYPE_CHECKING:
@@ -15,20 +16,29 @@ _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
+def _zone(name: str) -> tzinfo:
+    """Not an abbreviation: EST would be an hour out for half of the year."""
+    if name.isalpha() and name.upper() != "UTC":
+        raise ValueError(f"{name} is not a time zone's name, such as America/Toronto")
+    return read_zone(name)
+
+
 @click.command("import")
 @click.argument("assignment")
 @click.argument("archive", type=_INPUT)
 @click.option(
     "--timezone",
     metavar="ZONE",
+    type=_zone,
     help="The zone in which Blackboard or Moodle shows you times, such as America/Toronto.",
 )
 @click.option(
     "--worksheet",
     type=_INPUT,
-    help="Moodle's grading worksheet, for the hand-in times that its archive lacks. "
-    "Needs --timezone.",
+    help="Moodle's grading worksheet or Canvas's gradebook, which tell who is who. Moodle's also "
+    "tells which work is a draft and, with --timezone, when it was handed in.",
 )
+@click.option("--drafts", is_flag=True, help="Also take work that is only a draft in Moodle.")
 @click.option(
     "--force",
     is_flag=True,
@@ -36,7 +46,12 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
     "another assignment's.",
 )
 def import_(
-    assignment: str, archive: Path, timezone: str | None, worksheet: Path | None, force: bool
+    assignment: str,
+    archive: Path,
+    timezone: tzinfo | None,
+    worksheet: Path | None,
+    drafts: bool,
+    force: bool,
 ) -> None:
     """Fill submitted/ from a Canvas, Moodle or Blackboard download.
 
@@ -54,15 +69,12 @@ def import_(
       nbgrader autograde flows
     """
     from course_utils.lms.importing import Import
+    from course_utils.lms.sheets import read_sheet
 
-    if timezone and timezone not in available_timezones():
-        raise click.UsageError(f"{timezone} is not a time zone's name, such as America/Toronto.")
-    if worksheet and not timezone:
-        raise click.UsageError("--worksheet needs --timezone, as Moodle's times name no zone.")
     course, assignment = _open(assignment)
     with course.locked(), archive.open("rb") as file:
-        job = Import(course, assignment, force)
-        summary = job.run(file, worksheet, ZoneInfo(timezone) if timezone else None)
+        job = Import(course, assignment, force, drafts)
+        summary = job.run(file, read_sheet(worksheet) if worksheet else None, timezone)
     _report(job.lines | {"Needs your attention": job.troubles}, summary)
     raise SystemExit(bool(job.troubles))
 
@@ -99,7 +111,8 @@ def export(
     """Fill in the grade sheet that Canvas or Moodle exported.
 
     SHEET is the CSV file from Canvas's Grades > Export, or Moodle's grading worksheet. The scores
-    for ASSIGNMENT, less any late penalty, are scaled to its maximum. No other byte changes.
+    for ASSIGNMENT, less any late penalty, are scaled to its maximum. Canvas's columns for
+    other assignments are dropped, so that the upload cannot change them.
 
     A cell is left alone, and listed, if the student is excused, locked, absent or not graded, or
     has essays still to mark. Run the command again when they are marked.
@@ -109,6 +122,7 @@ def export(
     """
     from course_utils.lms.exporting import Export
     from course_utils.lms.sheets import read_sheet
+    from course_utils.model.lms_record import MOODLE
 
     paths = [path.resolve() for path in (sheet, out, feedback) if path]
     if len(set(paths)) < len(paths):
@@ -120,7 +134,12 @@ def export(
         if feedback:
             summaries.append(job.pack_feedback(feedback))
         out.write_bytes(job.sheet.table.encoded())
-    _report(job.lines, " ".join([*summaries, f"Upload {out}."]))
+    upload = f"Upload {out}."
+    if feedback:
+        upload = f"Upload {out} first, and then {feedback}."
+        if job.sheet.lms == MOODLE:
+            upload += " In the other order, Moodle skips the grades as out of date."
+    _report(job.lines, " ".join([*summaries, upload]))
 
 
 def _open(pattern: str) -> tuple["Course", str]:

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from nbgrader import api
 from nbgrader.converters import GenerateFeedback
-from rapidfuzz import fuzz
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
 from course_utils.classroom.standings import Standing, standings
 from course_utils.lms.identities import read_records, slug
 from course_utils.lms.lateness import Deadline
-from course_utils.lms.sheets import Sheet, is_number, to_number
+from course_utils.lms.sheets import MoodleSheet, Sheet, is_number, to_number
 from course_utils.lms.table import Row
 from course_utils.model.errors import GradingError
 from course_utils.model.lms_record import CANVAS, MOODLE, read_record
@@ -52,6 +51,10 @@ class Export:
                 self.lines["Left alone, as several match"].append(f"{who}: {sorted(found)}")
             elif hindrance := self.hindrance(standing := self.standings[min(found)], row):
                 self.lines[f"Left alone, {hindrance[0]}"].append(f"{who}: {hindrance[1]}")
+                if before:  # the upload must not confirm it
+                    sheet.table.rows.remove(row)
+                    heading = "Left out of the sheet; the LMS keeps a grade that is not final"
+                    self.lines[heading].append(f"{who}: {before}")
             else:
                 text = f"{self.scaled(standing, maximum, who):.2f}".replace(".", mark)
                 if to_number(before) != to_number(text):
@@ -66,9 +69,11 @@ class Export:
                 "Nothing was written"
             )
         self.lines["Handed in, but unmatched in the sheet"] = sorted(unmatched)
+        heading = sheet.header[column]
+        sheet.drop_other_grades(column)
         return (
             f"{self.assignment}, for {sheet.lms}: {len(self.filled)} of {len(sheet.people)} grades "
-            f"filled in under {sheet.header[column]!r}, out of {maximum:g}."
+            f"filled in under {heading!r}, out of {maximum:g}."
         )
 
     def maximum(self, column: int) -> float:
@@ -96,7 +101,8 @@ class Export:
         """Why the score, if there is one, is not yet the one to hand back."""
         student, record = standing.student, self.records.get(standing.student)
         # A group's archive has the group's number where a participant's would be.
-        if record and record.lms == MOODLE and not self.agrees(record.name, row):
+        sheet = self.sheet
+        if record and isinstance(sheet, MoodleSheet) and not sheet.agrees(record.name, row):
             return "as the archive has another name for that number", record.name
         if standing.problem:
             return "as not graded", standing.problem
@@ -117,13 +123,6 @@ class Export:
         ]:
             return "with essays or other answers to mark", ", ".join(to_mark)
         return None
-
-    def agrees(self, name: str, row: Row) -> bool:
-        """Loosely: Moodle drops characters from file names, and blind marking hides the name."""
-        shown = self.sheet.name(row)
-        return not shown or any(
-            fuzz.partial_ratio(slug(name), slug(text)) >= 70 for text in (shown, row[0])
-        )
 
     def scaled(self, standing: Standing, maximum: float, who: str) -> float:
         if not standing.max_score:

@@ -1,6 +1,7 @@
 """`course import`: from an LMS's archive to submitted/."""
 
 import itertools
+import re
 import shutil
 from collections import defaultdict
 from contextlib import suppress
@@ -13,11 +14,12 @@ from nbgrader import api
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
-from course_utils.lms.identities import read_records, student_ids
+from course_utils.lms.identities import Filing, Roster, read_records
 from course_utils.lms.lateness import Deadline
 from course_utils.lms.layouts import HandIn, Unplaced, hand_ins
-from course_utils.lms.sheets import hand_in_times
+from course_utils.lms.sheets import Sheet
 from course_utils.lms.unpacking import Unpacking
+from course_utils.lms.worksheets import add_details
 from course_utils.lms.zips import entries
 from course_utils.model.errors import GradingError, Unreadable
 from course_utils.model.files import Files, is_notebook, read_folder, write_folder
@@ -31,15 +33,22 @@ from course_utils.model.lms_record import (
     Record,
 )
 from course_utils.model.notebook_file import read_notebook
+from course_utils.model.times import UnclearTime
 
 MAX_ARCHIVE_GB = 8
 MAX_ARCHIVE_FILES = 100_000
 _SAMPLE = 10  # students whose notebooks tell which assignment an archive is for
+_PERHAPS_A_GROUP = (
+    "the name may be a group's, and any of its numbers the user's id. "
+    "Give Canvas's gradebook with --worksheet"
+)
+_TO_TELL_APART = "Give the LMS's sheet with --worksheet, or the roster their e-mail or lms_user_id"
 
 
 class Import:
-    def __init__(self, course: Course, assignment: str, force: bool) -> None:
-        self.course, self.assignment, self.force = course, assignment, force
+    def __init__(self, course: Course, assignment: str, force: bool, drafts: bool) -> None:
+        self.course, self.assignment = course, assignment
+        self.force, self.takes_drafts = force, drafts
         source = course.folder("source", assignment)
         self.released = set(read_folder(source, course.ignore, limited=False))
         self.deadline = Deadline(course, assignment)
@@ -50,27 +59,30 @@ class Import:
         self.counts = dict.fromkeys(("new", "updated", "unchanged", "kept as they were"), 0)
         self.troubles: list[str] = []
 
-    def run(self, archive: IO[bytes], worksheet: Path | None, zone: tzinfo | None) -> str:
+    def run(self, archive: IO[bytes], sheet: Sheet | None, zone: tzinfo | None) -> str:
         """Returns a summary. An archive is refused, if at all, before anything is written."""
         try:
-            arrivals = self.survey(archive)
+            arrivals = self.survey(archive, sheet)
         except Unreadable as why:
             raise GradingError(f"{archive.name} is refused: {why}. Nothing was imported.") from None
-        records = [arrival.record for arrival in arrivals]
-        if worksheet:
-            hand_in_times(worksheet, records)
+        lms = arrivals[0].record.lms
+        drafts = add_details(sheet, arrivals, with_times=bool(zone)) if sheet else set()
+        if lms == MOODLE and not sheet:
+            self.lines["Drafts are imported too"] = ["Only --worksheet tells which they are."]
         with open_gradebook(self.course) as gradebook:
-            roster = dict(gradebook.db.query(api.Student.id, api.Student.lms_user_id).all())
-            students = dict(zip(student_ids(records, self.filed, roster), arrivals, strict=True))
+            roster = Roster(gradebook.db.query(api.Student))
+            students = self.identify(arrivals, roster)
+            if not self.takes_drafts:
+                students = self.without_drafts(students, drafts)
             self.stamp(students, zone)
-            self.enrol(gradebook, students)
+            self.enrol(gradebook, roster, students)
             for student, arrival in sorted(students.items()):
                 self.file(gradebook, student, arrival)
         self.lines["Not placed"] = [f"{name}: {why}" for name, why in self.unplaced]
         counts = ", ".join(f"{count} {what}" for what, count in self.counts.items())
-        return f"{self.assignment}, from {records[0].lms}: {counts}."
+        return f"{self.assignment}, from {lms}: {counts}."
 
-    def survey(self, file: IO[bytes]) -> list[HandIn]:
+    def survey(self, file: IO[bytes], sheet: Sheet | None) -> list[HandIn]:
         archive = entries(file)
         if len(archive) > MAX_ARCHIVE_FILES:
             raise Unreadable(f"it is over the limit of {MAX_ARCHIVE_FILES:,} files")
@@ -78,7 +90,11 @@ class Import:
             if entry.hazard:
                 raise Unreadable(f"it holds {entry.name[:200]!r}, and {entry.hazard}")
         _check_size(sum(entry.size for entry in archive))
-        arrivals = hand_ins(archive, self.released, self.unplaced)
+        users = dict(sheet.people) if sheet else {}
+        arrivals, unclear = hand_ins(archive, self.released, users, self.unplaced)
+        self.troubles += [f"{name}: left out, as {_PERHAPS_A_GROUP}" for name in unclear]
+        if not arrivals:
+            raise Unreadable(f"of every file, such as {unclear[0]}, {_PERHAPS_A_GROUP}")
         for size in itertools.accumulate(Unpacking(a, self.released).size for a in arrivals):
             _check_size(size)
         if not self.force and (other := self.looks_like(arrivals[:_SAMPLE])) != self.assignment:
@@ -101,9 +117,48 @@ class Import:
             votes[max(cells, key=lambda n: len(own & cells[n]) / (len(own | cells[n]) or 1))] += 1
         return max(votes, key=votes.__getitem__)
 
+    def identify(self, arrivals: list[HandIn], roster: Roster) -> dict[str, HandIn]:
+        """By student id, less those who cannot be told from someone else."""
+        filing = Filing([(a.record, a.person) for a in arrivals], self.filed, roster)
+        self.lines["Found in the roster by name alone"] = filing.by_name
+        students = {}
+        for arrival in arrivals:
+            record, key = arrival.record, arrival.record.key
+            who = f"{arrival.person.name or record.name} ({key})"
+            if key in filing.unclear:
+                self.troubles.append(f"{who}: left out, as {filing.unclear[key]}. {_TO_TELL_APART}")
+                continue
+            students[student := filing.ids[key]] = arrival
+            if key in filing.misfiled:
+                arrival.person.email = ""  # it belongs to the roster's entry
+                heading = "Filed earlier under another id; remove that folder and import again"
+                self.lines[heading].append(f"{student}: the roster has {filing.misfiled[key]}")
+            elif roster.students and student not in roster.students:
+                self.lines["New to the gradebook"].append(student)
+            if record.lms == CANVAS and re.search(r"_\d+$", record.name):
+                heading = "A group's work, filed only under the member whom Canvas names"
+                self.lines[heading].append(f"{record.name}: {student}")
+        return students
+
+    def without_drafts(self, students: dict[str, HandIn], drafts: set[str]) -> dict[str, HandIn]:
+        handed_in = {}
+        for student, arrival in students.items():
+            if arrival.record.key not in drafts:
+                handed_in[student] = arrival
+            elif student in self.filed:
+                why = "Moodle now has a draft, but earlier work is in submitted/"
+                self.troubles.append(f"{student}: {why}; remove that, or give --drafts")
+            else:
+                self.lines["Left out as drafts, which --drafts would take"].append(student)
+        return handed_in
+
     def stamp(self, students: dict[str, HandIn], zone: tzinfo | None) -> None:
-        for student, (record, _) in students.items():
-            record.timestamp = self.deadline.timestamp(record, zone)
+        for student, (record, _, _) in students.items():
+            try:
+                record.timestamp = self.deadline.timestamp(record, zone)
+            except UnclearTime as why:
+                self.troubles.append(f"{student}: {why}. Write the time in their timestamp.txt")
+                continue
             if doubt := self.deadline.doubt(record):
                 if self.deadline.penalized:
                     raise GradingError(f"Nothing was imported, as lateness costs marks. {doubt}")
@@ -115,15 +170,16 @@ class Import:
                 heading = "Late, unless given an extension in nbgrader"
                 self.lines[heading].append(f"{student}: by {record.timestamp - due}")
 
-    def enrol(self, gradebook: api.Gradebook, students: dict[str, HandIn]) -> None:
-        """Canvas's user id keeps a student's id the same after a change of name."""
-        people = {person.id: person for person in gradebook.db.query(api.Student)}
-        for student, (record, _) in students.items():
-            if student not in people and record.lms == MOODLE:
-                gradebook.db.add(api.Student(id=student, last_name=record.name))
-            elif student not in people:
-                named = record.lms == CANVAS and not record.anonymous
-                gradebook.db.add(api.Student(id=student, lms_user_id=record.key if named else None))
+    def enrol(self, gradebook: api.Gradebook, roster: Roster, students: dict[str, HandIn]) -> None:
+        """Add what the gradebook lacks, so that later imports find the same people."""
+        for student, (record, person, _) in students.items():
+            entry = roster.students.get(student) or api.Student(id=student)
+            if not (entry.first_name or entry.last_name):
+                entry.last_name = person.name or None
+            entry.email = entry.email or person.email or None
+            if record.lms == CANVAS and not record.anonymous:
+                entry.lms_user_id = entry.lms_user_id or record.key
+            gradebook.db.add(entry)
         gradebook.db.commit()
 
     def file(self, gradebook: api.Gradebook, student: str, arrival: HandIn) -> None:

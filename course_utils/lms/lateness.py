@@ -1,7 +1,8 @@
 """What an LMS tells of lateness, as the timestamp.txt that nbgrader's late penalty reads."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
 
 from nbgrader import api
 from nbgrader.plugins import LateSubmissionPlugin
@@ -9,6 +10,7 @@ from nbgrader.plugins import LateSubmissionPlugin
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
 from course_utils.model.lms_record import CANVAS, MOODLE, Record
+from course_utils.model.times import UnclearTime, read_local_time, to_utc
 
 _ZONE = "--timezone, such as America/Toronto"
 
@@ -26,7 +28,7 @@ class Deadline:
         if record.marked_late and self.due:
             return self.due + timedelta(seconds=1)  # the least that LATE can mean
         if record.local_time and zone:
-            return record.local_time.replace(tzinfo=zone).astimezone(UTC).replace(tzinfo=None)
+            return to_utc(record.local_time, zone)
         return None
 
     def doubt(self, record: Record) -> str:
@@ -54,7 +56,10 @@ def parse_time(text: str) -> datetime | None:
     """A date and time as Moodle writes it in any language. None if it could mean two."""
     import dateparser
 
+    with suppress(UnclearTime):  # as a spreadsheet may have rewritten it
+        return read_local_time(text)
     if re.search(r"(?<![\d/.-])\d\d?[/.-]\d\d?[/.-]\d", text) or not re.search(r"\d:\d\d", text):
         return None
     settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
-    return dateparser.parse(text[:100], settings=settings)
+    time = dateparser.parse(text[:100], settings=settings)
+    return time if time and f"{time.year}" in text and not time.tzinfo else None

@@ -7,7 +7,7 @@ from logging import Logger
 from pathlib import Path
 from typing import Any
 
-from course_utils.lms.identities import slug
+from course_utils.lms.identities import squeezed
 from course_utils.lms.table import Row, Table, read_tables
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime, read_typed_time
@@ -52,7 +52,7 @@ def read_students(path: Path, log: Logger) -> Entries:
 def read_assignments(path: Path, log: Logger, course_zone: str) -> Entries:
     schedule = _List(path, _ASSIGNMENT_FIELDS, log)
     for title in schedule.unread:
-        if _PART_OF_A_DEADLINE.search(_plain(title)):
+        if _PART_OF_A_DEADLINE.search(squeezed(title)):
             problem = "would not be read. Put the date, time and zone in one column, duedate"
             raise schedule.error(f"the column {title!r} {problem}")
     for row, fields in schedule.rows:
@@ -70,7 +70,7 @@ class _List:
     def __init__(self, path: Path, fields: dict[str, list[str]], log: Logger) -> None:
         self._path, self._key = path, next(iter(fields))
         table, header = self._find_header(fields[self._key])
-        self.titles = [_plain(title) for title in header.cells]
+        self.titles = [squeezed(title) for title in header.cells]
         self._columns = self._find_columns(fields)
         taken = self._columns.values()
         self.unread = [title for n, title in enumerate(header.cells) if title and n not in taken]
@@ -99,7 +99,7 @@ class _List:
         found = []
         for table in read_tables(self._path, strict=True):
             for row in table.rows[:50]:
-                if any(_plain(title) in key_titles for title in row.cells):
+                if any(squeezed(title) in key_titles for title in row.cells):
                     found.append((table, row))
         if not found:
             raise self.error(f"no column is titled {self._key}")
@@ -120,7 +120,7 @@ class _List:
 
     def _refuse_if_misspelt(self, title: str, fields: dict[str, list[str]]) -> None:
         for field, titles in fields.items():
-            alike = difflib.get_close_matches(_plain(title), titles, cutoff=0.8)
+            alike = difflib.get_close_matches(squeezed(title), titles, cutoff=0.8)
             if alike and field not in self._columns:
                 raise self.error(f"the column {title!r} would not be read. Is it {field}?")
 
@@ -138,7 +138,3 @@ class _List:
         if len(row.raw) == 1 < len(self.titles) and " " in row[0]:
             raise self.error(f"{row[0][:40]!r} looks like a remark. Remove the line", row)
         return fields
-
-
-def _plain(title: str) -> str:
-    return slug(title).replace("-", "")

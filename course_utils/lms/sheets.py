@@ -5,11 +5,12 @@ import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from course_utils.lms.identities import slug
-from course_utils.lms.lateness import parse_time
+from rapidfuzz import fuzz
+
+from course_utils.lms.identities import slug, squeezed
 from course_utils.lms.table import Row, Table, read_tables
 from course_utils.model.errors import GradingError
-from course_utils.model.lms_record import CANVAS, MOODLE, Record
+from course_utils.model.lms_record import CANVAS, MOODLE
 
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 _PARTICIPANT = re.compile(r"[^\W\d]\D*(\d+)")
@@ -17,6 +18,15 @@ _YES = "yes ja oui sí si sì sim bai tak ano áno igen kyllä jah jā taip da �
 _YES += "はい 是 예 نعم כן بله ใช่"
 _NO = "no nein non nee nej nei não ez nie ne nem ei nē nu не нет ні όχι hayır tidak không "
 _NO += "いいえ 否 아니오 아니요 لا לא خیر ไม่ ไม่ใช่"
+# How Moodle's status begins for work that is a draft or was reopened, and so is not handed in.
+_DRAFT = re.compile(
+    r"(draft|reopened|entwurf|erneut geöffnet|brouillon|rouvert|réouvert|borrador|re-?abierto|bozza"
+    r"|riapert|rascunho|reabert|kladwerk|concept|heropend|utkast|kladde|luonnos|wersja robocza"
+    r"|черновик|чернетка|مسودة|أُعيد فتحه|草稿|已經重新開啟|下書き|초안)(?! [^(-])",
+    re.IGNORECASE,
+)
+_CANVAS_PEOPLE = "student lastname firstname id sis-user-id sis-login-id integration-id "
+_CANVAS_PEOPLE += "root-account section"
 
 
 class Sheet(ABC):
@@ -41,7 +51,7 @@ class Sheet(ABC):
 
     @abstractmethod
     def logins(self, row: Row) -> list[str]:
-        """By which work that was not imported is matched."""
+        """The e-mail, usernames and numbers by which the roster may know the student."""
 
     @abstractmethod
     def grade_column(self, assignment: str) -> int: ...
@@ -53,6 +63,10 @@ class Sheet(ABC):
     def locked(self) -> set[str]:
         return set()
 
+    def drop_other_grades(self, column: int) -> None:
+        """An upload would put them back to what they were when the sheet was downloaded."""
+        return  # only Canvas has any
+
     def error(self, text: str, row: Row | None = None) -> GradingError:
         return GradingError(f"{self.path}{f', line {row.line}' if row else ''}: {text}.")
 
@@ -62,7 +76,7 @@ class Sheet(ABC):
     def titled(self, wish: str) -> int:
         """By its whole title, or by either part of Canvas's `Title (id)`."""
         forms = [(title, *re.split(r"[(（](\d+)[)）]$", title)[:2]) for title in self.header.cells]
-        for plain in (str.strip, lambda text: slug(text).replace("-", "")):
+        for plain in (str.strip, squeezed):
             found = [n for n, names in enumerate(forms) if plain(wish) in map(plain, names)]
             if len(found) == 1 and plain(wish):
                 return found[0]
@@ -91,6 +105,11 @@ class CanvasSheet(Sheet):
 
     def logins(self, row: Row) -> list[str]:
         return self._cells(row, "sis-user-id", "sis-login-id")
+
+    def drop_other_grades(self, column: int) -> None:
+        kept = [n for n, title in enumerate(self.titles) if title in _CANVAS_PEOPLE.split()]
+        for row in [self.header, *self.body]:
+            row.raw = [raw for n, raw in enumerate(row.raw) if n in kept or n == column]
 
     def _cells(self, row: Row, *titles: str) -> list[str]:
         return [row[self.titles.index(title)] for title in titles if title in self.titles]
@@ -137,7 +156,21 @@ class MoodleSheet(Sheet):
         return "" if "@" in text or text.isdecimal() else text  # the names are optional
 
     def logins(self, row: Row) -> list[str]:
-        return [cell for cell in row.cells if re.fullmatch(r"[^@\s]+@\S+", cell)][:1]
+        emails = [cell for cell in row.cells if re.fullmatch(r"[^@\s]+@\S+", cell)]
+        columns = (self.column("username"), self.column("id-number"))
+        return emails[:1] + [row[column] for column in columns if column is not None]
+
+    def agrees(self, name: str, row: Row) -> bool:
+        """Loosely: Moodle drops characters from file names, and blind marking hides the name."""
+        shown = self.name(row)
+        return not shown or any(
+            fuzz.partial_ratio(slug(name), slug(text)) >= 70 for text in (shown, row[0])
+        )
+
+    def is_draft(self, row: Row) -> bool:
+        status = self.column("status")
+        cells = row.cells[2 : self._maximum] if status is None else [row[status]]
+        return any(_DRAFT.match(cell) and "@" not in cell for cell in cells)
 
     def grade_column(self, assignment: str) -> int:
         if (column := self.column("grade")) is not None:
@@ -201,21 +234,6 @@ def read_sheet(path: Path) -> Sheet:
 
 def _is_participant(row: Row) -> bool:
     return bool(_PARTICIPANT.fullmatch(row[0]) and row[1])
-
-
-def hand_in_times(path: Path, records: list[Record]) -> None:
-    """Give the records the times that a Moodle worksheet has for them."""
-    sheet = read_sheet(path)
-    if not isinstance(sheet, MoodleSheet) or records[0].lms != MOODLE:
-        raise GradingError("--worksheet is for a Moodle archive and its grading worksheet.")
-    rows, column = dict(sheet.people), sheet.times()
-    for record in records:
-        if not (row := rows.get(record.key)):
-            raise sheet.error(f"{record.name} has no row. Download it with the archive")
-        record.local_time = parse_time(row[column])
-        if not record.local_time:
-            problem = f"{row[column]!r} is no clear date and time. Use the file as Moodle wrote it"
-            raise sheet.error(problem, row)
 
 
 def is_number(text: str) -> bool:

@@ -15,7 +15,7 @@ _SEPARATORS = ",;\t"
 _CODEC = "utf-8", "surrogateescape"  # bytes of another encoding pass through unchanged
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     line: int
     raw: list[str]  # the cells, with their quotes

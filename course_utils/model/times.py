@@ -57,6 +57,14 @@ def read_typed_time(text: str, course_zone: str = "UTC") -> datetime:
     return _read(text, course_zone, needs_zone=not lives_in_utc or _machine_has_a_zone())
 
 
+def read_local_time(text: str) -> datetime:
+    """A date and a time of day whose zone is known from elsewhere."""
+    local, zone = _split(text)
+    if zone:
+        raise UnclearTime(f"{zone!r} follows the time of day")
+    return local
+
+
 def _machine_has_a_zone() -> bool:
     return bool(time.timezone or time.daylight)
 

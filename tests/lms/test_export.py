@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import zipfile
 
@@ -30,6 +31,8 @@ Student,ID,SIS User ID,SIS Login ID,Section,Quiz (7),HW (42),Current Score
 "=Absent, Student",18,,s8,A,,,
 "Hub, Student",19,,hub,A,,{},
 """
+# What is uploaded has no column but ours that Canvas could write to.
+UPLOAD = re.sub(r"(?m),[^,\n]*(,[^,\n]*),[^,\n]*$", r"\1", CANVAS)
 CANVAS_GRADES = ["22.50", "12.50", "17.50", "0.00", "22.50"]
 MOODLE = """\ufeff\
 ID,"Vollständiger Name",ID-Nummer,Status,Bewertung,Bestwertung,"Bewertung kann geändert werden",\
@@ -126,7 +129,8 @@ def test_canvas_round_trip(canvas):
     report = canvas.run(
         "course", "export", "hw", "sheet.csv", "--out", "out.csv", "--feedback", "f.zip"
     )
-    assert (canvas.root / "out.csv").read_text() == CANVAS.format(*CANVAS_GRADES)
+    assert (canvas.root / "out.csv").read_text() == UPLOAD.format(*CANVAS_GRADES)
+    assert UPLOAD.startswith("Student,ID,SIS User ID,SIS Login ID,Section,HW (42)\n")
     for said in (
         "to mark:\n  Essay, Student (16): why",
         "not graded:\n  Broken, Student (17): hw.ipynb: it is cut short",
@@ -148,6 +152,7 @@ def test_canvas_round_trip(canvas):
 def test_moodle_round_trip_in_german(moodle):
     filled, report = fill(moodle, blank(MOODLE), "--feedback", "f.zip")
     assert filled.decode() == MOODLE.format(*MOODLE_GRADES)
+    assert "filled.csv first, and then f.zip. In the other order, Moodle skips" in report
     assert "locked:\n  Student Locked (75)" in report
     with zipfile.ZipFile(moodle.root / "f.zip") as archive:
         found = [name.split("_")[1:4] for name in archive.namelist()]
@@ -177,10 +182,11 @@ def test_stale_marks_are_held_back_and_a_lifted_late_mark_is_forgiven(canvas, tm
     set_due(room, "2030-03-02 12:00:00 UTC")
     assert "Late, Student (14): The due date has changed" in fill(room, blank(CANVAS))[1]
     take(room, {"latestudent_14_904_hw.ipynb": room.solved()}, day=6)
-    assert "(14): it has not been autograded since" in fill(room, blank(CANVAS))[1]
+    filled, report = fill(room, CANVAS.format(*CANVAS_GRADES))
+    assert "not final:\n  Late, Student (14): 0.00\n" in report and b"Late" not in filled
     room.nbgrader("autograde", "--student", "latestudent-14")
     filled, report = fill(room, CANVAS.format(*CANVAS_GRADES))
-    assert filled.decode() == CANVAS.format("22.50", "12.50", "17.50", "22.50", "22.50")
+    assert filled.decode() == UPLOAD.format("22.50", "12.50", "17.50", "22.50", "22.50")
     assert "Changed:\n  Late, Student (14): 0.00 -> 22.50\n" in report
 
 
@@ -215,9 +221,13 @@ SAVINGS = {
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_sheets_as_people_save_them(canvas, moodle, saving):
     save = SAVINGS[saving]
-    for room, sheet, grades in ((canvas, CANVAS, CANVAS_GRADES), (moodle, MOODLE, MOODLE_GRADES)):
-        due = save(sheet.format(*grades))
-        assert fill(room, save(blank(sheet)))[0] == (due.encode() if isinstance(due, str) else due)
+    for room, sheet, upload in (
+        (canvas, CANVAS, UPLOAD.format(*CANVAS_GRADES)),
+        (moodle, MOODLE, MOODLE.format(*MOODLE_GRADES)),
+    ):
+        expected = save(upload)
+        expected = expected.encode() if isinstance(expected, str) else expected
+        assert fill(room, save(blank(sheet)))[0] == expected
 
 
 ENGLISH = """\

@@ -245,8 +245,8 @@ def test_unknown_lateness_is_said_and_stops_an_import_where_it_costs_marks(room,
 
 
 def test_bad_options_are_named(room):
-    assert "not a time zone" in take(room, GOOD, "--timezone", "Mars/Base", code=2)
-    assert "needs --timezone" in take(room, GOOD, "--worksheet", "archive.zip", code=2)
+    assert "not a known time zone" in take(room, GOOD, "--timezone", "Mars/Base", code=2)
+    assert "such as America/Toronto" in take(room, GOOD, "--timezone", "EST", code=2)
     assert "The assignments are: hw" in course(room, "import", "nope", "archive.zip", code=1)
 
 

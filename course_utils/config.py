@@ -5,16 +5,18 @@ from traitlets.config import Config
 from traitlets.config.loader import LazyConfigValue
 
 from course_utils import guard
-from course_utils.classroom import exact_times, internals
+from course_utils.classroom import exact_times, internals, recording
 from course_utils.classroom.course import Grader
+from course_utils.classroom.late_policy import LatePolicy
 from course_utils.classroom.misspellings import find_misspelling
+from course_utils.classroom.totals import Totals
 from course_utils.lms import db_commands
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime
-from course_utils.reports import formgrader
+from course_utils.reports import export, formgrader
 
 _IGNORED = [".ipynb_checkpoints", "*.pyc", "__pycache__", "feedback", "staff"]
-_SETTINGS = [Grader]  # our own sections of the config
+_SETTINGS = [Grader, LatePolicy, Totals]  # our own sections of the config
 
 
 def configure(c: Config) -> None:
@@ -22,6 +24,8 @@ def configure(c: Config) -> None:
     guard.install()
     internals.take_over()
     db_commands.take_over()
+    recording.install(c)
+    export.guard_exporters()
     formgrader.protect()
     c[guard.SECTION].configured = True
     c.Grader.enabled = True

@@ -1,22 +1,22 @@
 """A course on disk: its folders, its settings, and the lock that one run at a time holds."""
 
 import fnmatch
-import getpass
-import glob
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
-from nbgrader.preprocessors import AssignLatePenalties
 from traitlets import Bool, Int, List, Unicode
 from traitlets.config import LoggingConfigurable
 
+from course_utils.classroom.exact_times import course_zone
+from course_utils.classroom.folders import Folders
+from course_utils.classroom.history import history_of, user_name
+from course_utils.classroom.safekeeping import catch_up
 from course_utils.model.errors import GradingError
 from course_utils.model.jobs import Policy
 
@@ -42,48 +42,33 @@ class Course:
         self.directory, self.app, self.log = directory, app, app.log
         self.settings = Grader(parent=app)
         self.root = Path(directory.root)
-        self.ignore = [*directory.ignore, "staff"]
-
-    def folder(self, step: str, assignment: str, student: str = ".") -> Path:
-        """`step` is source, release, submitted, autograded or feedback."""
-        name = getattr(self.directory, f"{step}_directory")
-        return Path(self.directory.format_path(name, student, assignment))
+        self.ignore = [*directory.ignore, "staff", "gradebook.db*", "gradebook-history.jsonl"]
+        self.time_zone = course_zone(app.config)
+        self.history = history_of(directory.db_url, self.root)
+        self.folders = Folders(directory)
+        self.folder = self.folders.path
 
     def assignments(self, pattern: str = "*") -> list[str]:
         """Those whose name is, or matches, the pattern."""
         if Path(pattern).resolve() == self.folder("source", Path(pattern).name).resolve():
             pattern = Path(pattern).name  # as a shell completes it: source/flows/
-        found = [
-            name
-            for name in _fill(self.folder("source", "\0"))
-            if any(self.folder("source", name).glob("*.ipynb"))
-        ]
+        found = self.folders.assignments()
         if chosen := select(found, pattern):
             return chosen
         where, there = self.folder("source", pattern), ", ".join(found) or "none"
         raise GradingError(f"There is no notebook in {where}. The assignments are: {there}.")
 
     def students(self, assignment: str, step: str = "submitted") -> list[str]:
-        """Who has a folder there, within `--student` and its exclusions."""
-        found = select(_fill(self.folder(step, assignment, "\0")), self.directory.student_id)
-        return [name for name in found if name not in self.directory.student_id_exclude.split(",")]
+        """Who has a usable folder there, within `--student` and its exclusions."""
+        found = self.folders.students(step, assignment)
+        return [name for name in self.chosen(list(found)) if not found[name]]
 
-    def misplaced(self, assignment: str) -> dict[str, Path]:
-        """Work that is named for the assignment, but is not in the folder where it is due."""
-        found, due = {}, self.folder("submitted", assignment, "\0")
-        for student in (
-            select(_fill(due.parent), self.directory.student_id) if "\0" in str(due.parent) else ()
-        ):
-            folder = self.folder("submitted", assignment, student)
-            for path in () if folder.is_dir() else sorted(folder.parent.iterdir()):
-                if path.stem.casefold() == assignment.casefold():
-                    found[student] = path
-        return found
-
-    def late_policy(self) -> Any:
-        """nbgrader's late-submission plugin, as this course configures it."""
-        step = AssignLatePenalties(parent=self.app)
-        return step.plugin_class(parent=step)
+    def chosen(self, students: list[str]) -> list[str]:
+        """Those within `--student` and its exclusions."""
+        excluded = self.directory.student_id_exclude.split(",")
+        return [
+            name for name in select(students, self.directory.student_id) if name not in excluded
+        ]
 
     def readable(self) -> list[Path]:
         """The paths of `c.Grader.readable`, made absolute without following links."""
@@ -93,26 +78,36 @@ class Course:
         passed_on = self.settings.environment
         inside = [path for path in self.readable() if self.root in path.parents]
         return Policy(
-            private=[str(path.resolve()) for path in self._private()],
+            private=[str(path.resolve()) for path in self.private()],
             readable=[str(path) for path in self.readable()],
             allow_unsandboxed=self.settings.allow_unsandboxed or own_code_only,
             environment={name: os.environ[name] for name in passed_on if name in os.environ},
             links={path.relative_to(self.root).as_posix(): str(path) for path in inside},
         )
 
-    def _private(self) -> list[Path]:
+    def private(self) -> list[Path]:
         """Every place that holds solutions, students' work or marks."""
         steps = ("source", "source_with_tests", "submitted", "autograded", "feedback", "solution")
         paths = [self.root / getattr(self.directory, f"{step}_directory") for step in steps]
         database = Path(self.directory.db_url.removeprefix("sqlite:///"))
-        paths += [self.root, self.root / "reports", database, Path(f"{database}.history")]
+        paths += [self.root, self.root / "reports", database, self.history.path]
         for part in (ExchangeCollect, ExchangeReleaseFeedback):  # each may have a root of its own
             paths.append(Path(part(coursedir=self.directory, parent=self.app).root))
         return paths
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Start a command: wait for any other, and stop if the gradebook has been lost."""
+        with self.exclusive():
+            catch_up(self.directory.db_url, self.directory)
+            yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
         """Wait for any other run on this course. The system frees the lock if a run is killed."""
+        if not os.access(self.root, os.W_OK):  # whoever cannot take the lock can only read
+            yield
+            return
         lock, holder = FileLock(self.root / ".grading.lock"), self.root / ".grading.lock.holder"
         try:
             lock.acquire(timeout=0)
@@ -122,9 +117,7 @@ class Course:
             lock.acquire()
         try:
             holder.unlink(missing_ok=True)
-            holder.write_text(
-                f"process {os.getpid()} of {getpass.getuser()}@{socket.gethostname()}"
-            )
+            holder.write_text(f"process {os.getpid()} of {user_name()}@{socket.gethostname()}")
             yield
         finally:
             holder.unlink(missing_ok=True)
@@ -136,8 +129,8 @@ def select(names: list[str], pattern: str) -> list[str]:
     return [pattern] if pattern in names else fnmatch.filter(names, pattern)
 
 
-def _fill(template: Path) -> list[str]:
-    """The names that make an existing folder when put in the template's one gap."""
-    head, _, tail = str(template).partition("\0")
-    paths = glob.glob(f"{glob.escape(head)}*{glob.escape(tail)}")
-    return sorted(path[len(head) : len(path) - len(tail)] for path in paths if os.path.isdir(path))
+def refuse_unknown(where: str, names: Iterable[str], known: Collection[str], what: str) -> None:
+    for name in names:
+        if name not in known:
+            choices = ", ".join(sorted(known)) or "none"
+            raise GradingError(f"{where}: there is no {what} {name!r}. There are: {choices}.")

@@ -1,212 +1,185 @@
-"""The one writer of gradebook.db. A student's marks go in as one transaction."""
+"""Writing automatic marks to the gradebook. A student's marks go in as one transaction."""
 
 import functools
-import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbgrader import api
 from sqlalchemy import bindparam, select
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.internals import tables
-from course_utils.model.assignment import Assignment, Master
-from course_utils.model.errors import GradingError
-from course_utils.model.results import Result
+from course_utils.classroom.database import tables
+from course_utils.classroom.layout import Layout, NotebookLayout, add_submission, define
+from course_utils.model.assignment import Assignment
+from course_utils.model.fingerprint import digest
+from course_utils.model.results import Mark, Result
 
-_STUDENTS, _SUBMISSIONS = tables["student"], tables["submitted_assignment"]
-_NOTEBOOKS, _GRADES, _COMMENTS = tables["submitted_notebook"], tables["grade"], tables["comment"]
+_students, _submissions = tables["student"], tables["submitted_assignment"]
+_submitted, _grades, _comments = tables["submitted_notebook"], tables["grade"], tables["comment"]
 
-Change = tuple[str, float | None, float | None]  # a cell, with its old and new automatic score
+
+class Change(NamedTuple):
+    """Of a cell's automatic score."""
+
+    cell: str
+    old: float | None
+    new: float | None
+
+
+@dataclass
+class Earlier:
+    """What had been graded of a student's work before."""
+
+    results: dict[str, Result]
+    changed: Collection[str] = ()  # the notebooks that were graded from other files
 
 
 def open_gradebook(course: Course) -> api.Gradebook:
+    """For writing. It is created if the course has never had one."""
     return api.Gradebook(course.directory.db_url, course.directory.course_id)
 
 
-def rows_of(db: Any, table: Any, owner: str, parts: Iterable[str]) -> list[Any]:
-    """A submission's notebooks, or a submitted notebook's grades or comments."""
-    return list(db.execute(_rows_query(table), {"owner": owner, "parts": list(parts)}))
-
-
-@functools.cache
-def _rows_query(table: Any) -> Any:
-    # Naming the parts lets the database use its index, which starts with them.
-    whose, which = (
-        ("assignment_id", "notebook_id") if table is _NOTEBOOKS else ("notebook_id", "cell_id")
-    )
-    parts = table.c[which].in_(bindparam("parts", expanding=True))
-    return table.select().where(table.c[whose] == bindparam("owner"), parts)
-
-
 class Book:
-    """The gradebook, with one assignment's notebooks and cells brought into line with source/."""
+    """One assignment in the gradebook. Given its source, its cells are brought into line first.
 
-    def __init__(self, gradebook: api.Gradebook, assignment: Assignment) -> None:
+    Rows that the history follows are changed through the ORM, and the rest in bulk.
+    """
+
+    def __init__(self, gradebook: api.Gradebook, assignment: Assignment | Layout) -> None:
         self._db = gradebook.db
-        try:
-            row = gradebook.find_assignment(assignment.name)
-        except api.MissingEntry:
-            row = gradebook.add_assignment(assignment.name)
-        self._assignment_id = row.id
-        notebooks = {notebook.name: notebook for notebook in row.notebooks}
-        for name in assignment.notebooks.keys() - notebooks.keys():
-            notebooks[name] = api.Notebook(name=name, assignment=row)
-            self._db.add(notebooks[name])
-        self._ids: dict[str, tuple[str, dict[str, str], dict[str, str]]] = {}
-        for name, notebook in notebooks.items():
-            self._define(notebook, assignment.notebooks.get(name))
-        self._add_missing_rows()
-        self._db.commit()
-
-    def _define(self, notebook: Any, master: Master | None) -> None:
-        wanted: dict[tuple[type, str], dict[str, Any]] = {}
-        for cell in master.cells if master else ():
-            if cell.name:
-                checksum = cell.metadata["nbgrader"].get("checksum")
-                wanted[api.SourceCell, cell.name] = {
-                    "cell_type": cell.kind,
-                    "locked": cell.role != "answer",
-                    "source": cell.source,
-                    "checksum": checksum,
-                }
-            if cell.role == "answer":
-                wanted[api.SolutionCell, cell.name] = {}
-            if cell.points is not None:
-                kind = api.TaskCell if cell.role == "task" else api.GradeCell
-                wanted[kind, cell.name] = {"max_score": cell.points, "cell_type": cell.kind}
-        self._db.flush()
-        kinds = (api.SourceCell, api.SolutionCell, api.GradeCell, api.TaskCell)
-        rows = {
-            (kind, row.name): row
-            for kind in kinds
-            for row in self._db.query(kind).filter_by(notebook_id=notebook.id)
-        }
-        for key in rows.keys() - wanted.keys():
-            self._remove(notebook, rows.pop(key))
-        for key, fields in wanted.items():
-            if key not in rows:
-                rows[key] = key[0](name=key[1], notebook_id=notebook.id)
-                self._db.add(rows[key])
-            for field, value in fields.items():
-                setattr(rows[key], field, value)
-        if master is None:
-            self._db.execute(_NOTEBOOKS.delete().where(_NOTEBOOKS.c.notebook_id == notebook.id))
-            self._db.delete(notebook)
-            return
-        notebook.kernelspec = json.dumps(master.metadata.get("kernelspec", {}))
-        self._db.flush()
-        graded, commented = (
-            {name: row.id for (kind, name), row in rows.items() if kind in (api.TaskCell, other)}
-            for other in (api.GradeCell, api.SolutionCell)
+        self._layout = (
+            assignment if isinstance(assignment, Layout) else define(gradebook, assignment)
         )
-        self._ids[master.name] = notebook.id, graded, commented
+        self.commit()
 
-    def _remove(self, notebook: Any, cell: Any) -> None:
-        by_hand = {
-            _GRADES: _GRADES.c.manual_score.is_not(None) | (_GRADES.c.extra_credit != 0),
-            _COMMENTS: _COMMENTS.c.manual_comment != "",
-        }
-        for table, condition in by_hand.items():
-            if self._db.execute(
-                table.select().where(table.c.cell_id == cell.id, condition)
-            ).first():
-                raise GradingError(
-                    f"{notebook.name}.ipynb no longer has the cell {cell.name}, for which TAs have "
-                    "entered marks or comments. Put it back, or clear those in the formgrader."
-                )
-            self._db.execute(table.delete().where(table.c.cell_id == cell.id))
-        self._db.delete(cell)
-
-    def _add_missing_rows(self, submission: str | None = None) -> None:
-        """Give one submission, or all, a row for each notebook, mark and comment."""
-        ours = _SUBMISSIONS.c.assignment_id == self._assignment_id
-        query = select(_SUBMISSIONS.c.id).where(ours)
-        submissions = [submission] if submission else list(self._db.scalars(query))
-        for notebook, graded, commented in self._ids.values():
-            query = select(_NOTEBOOKS.c.assignment_id, _NOTEBOOKS.c.id).filter_by(
-                notebook_id=notebook
-            )
-            known = {} if submission else dict(self._db.execute(query).all())
-            new = {s: api.new_uuid() for s in submissions if s not in known}
-            self._insert(
-                _NOTEBOOKS,
-                [{"id": i, "assignment_id": s, "notebook_id": notebook} for s, i in new.items()],
-            )
-            for table, cells in ((_GRADES, graded.values()), (_COMMENTS, commented.values())):
-                query = select(table.c.cell_id).where(table.c.cell_id.in_(cells)).distinct()
-                had = set(self._db.scalars(query)) if known else set()
-                pairs = [(n, c) for c in cells for n in (new if c in had else known | new).values()]
-                self._insert(table, [{"notebook_id": n, "cell_id": c} for n, c in pairs])
-
-    def _insert(self, table: Any, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self._db.execute(table.insert(), rows)
+    def commit(self) -> None:
+        self._db.commit()
 
     def knows(self, student: str) -> bool:
-        return self._db.scalar(select(_STUDENTS.c.id).filter_by(id=student)) is not None
+        return self._db.scalar(select(_students.c.id).filter_by(id=student)) is not None
+
+    def submission(self, student: str) -> Any:
+        """The student's row for this assignment, or None."""
+        query = _submissions.select().filter_by(assignment_id=self._layout.id, student_id=student)
+        return self._db.execute(query).first()
 
     def record(
-        self,
-        student: str,
-        timestamp: datetime | None,
-        results: dict[str, Result],
-        previous: dict[str, Result],
+        self, student: str, timestamp: datetime | None, results: dict[str, Result], earlier: Earlier
     ) -> list[Change]:
-        """Store automatic marks, leaving manual ones. Returns the marks that this changed."""
-        query = select(_SUBMISSIONS.c.id, _SUBMISSIONS.c.timestamp)
-        keys = {"assignment_id": self._assignment_id, "student_id": student}
-        submission = self._db.execute(query.filter_by(**keys)).first()
-        identity = submission.id if submission else api.new_uuid()
-        if not submission:
-            self._insert(_STUDENTS, [] if self.knows(student) else [{"id": student}])
-            self._insert(_SUBMISSIONS, [{"id": identity, "timestamp": timestamp, **keys}])
-            self._add_missing_rows(identity)
-        elif timestamp not in (None, submission.timestamp):
-            self._update(_SUBMISSIONS, [{"row": identity, "timestamp": timestamp}])
+        """Store automatic marks, and leave manual ones. Returns the marks that this changes.
+
+        Each result's basis learns which manual marks are up for review. The caller commits.
+        """
+        known = self.submission(student)
+        if not (known or self.knows(student)):
+            self._db.execute(_students.insert(), {"id": student})
+        submission = known.id if known else add_submission(self._db, self._layout, student)
+        if timestamp != (known.timestamp if known else None):
+            self._update(_submissions, [{"row": submission, "timestamp": timestamp}])
         changes = []
         for name, result in results.items():
-            changes += self._record_notebook(identity, name, result, previous.get(name))
-        self._db.commit()
-        return changes if submission else []
+            layout = self._layout.notebooks[name]
+            (notebook,) = self._rows(_submitted, submission, [layout.id])
+            previous = earlier.results.get(name)
+            review = _Review(result, previous, name in earlier.changed)
+            moved = self._record_marks(notebook.id, layout, result, review)
+            self._record_blanks(notebook.id, layout, result)
+            # Otherwise the flag is the TAs' to set and clear.
+            if result.flagged != bool(previous and previous.flagged) or (result.flagged and moved):
+                self._db.get(api.SubmittedNotebook, notebook.id).flagged = result.flagged
+            changes += moved
+        return changes if known else []
 
-    def _record_notebook(
-        self, submission: str, name: str, result: Result, previous: Result | None
+    def _record_marks(
+        self, notebook: str, layout: NotebookLayout, result: Result, review: "_Review"
     ) -> list[Change]:
-        notebook_id, graded, commented = self._ids[name]
-        notebook = rows_of(self._db, _NOTEBOOKS, submission, [notebook_id])[0].id
-        grades, changes, updates = self._rows(_GRADES, notebook, graded), [], []
+        rows = {row.cell_id: row for row in self._rows(_grades, notebook, layout.graded.values())}
+        changes, updates = [], []
         for mark in result.marks:
-            row = grades[graded[mark.cell]]
-            # A TA's mark stays, but is up for review once what it judged has changed.
-            before = previous.answers.get(mark.cell) if previous else None
-            rewritten = before is not None and result.answers.get(mark.cell, before) != before
-            if row.manual_score is None:
-                review = mark.score is None
-            else:
-                review = row.needs_manual_grade or rewritten or row.auto_score != mark.score
-            if (row.auto_score, row.needs_manual_grade) != (mark.score, review):
-                updates.append(
-                    {"row": row.id, "auto_score": mark.score, "needs_manual_grade": review}
-                )
+            row = rows[layout.graded[mark.cell]]
             if row.auto_score != mark.score:
-                changes.append((mark.cell, row.auto_score, mark.score))
-        self._update(_GRADES, updates)
-        comments, updates = self._rows(_COMMENTS, notebook, commented), []
-        for cell, cell_id in commented.items():
-            text = "No response." if result.answers.get(cell) == "" else None
-            if comments[cell_id].auto_comment != text:
-                updates.append({"row": comments[cell_id].id, "auto_comment": text})
-        self._update(_COMMENTS, updates)
-        # Otherwise the flag is the TAs' to set and clear.
-        if result.flagged != bool(previous and previous.flagged) or (result.flagged and changes):
-            self._update(_NOTEBOOKS, [{"row": notebook, "flagged": result.flagged}])
+                changes.append(Change(mark.cell, row.auto_score, mark.score))
+            if row.manual_score is not None:
+                grade = self._db.get(api.Grade, row.id)
+                grade.auto_score, grade.needs_manual_grade = mark.score, review.needed(row, mark)
+            elif (row.auto_score, row.needs_manual_grade) != (mark.score, mark.score is None):
+                updates.append(
+                    {
+                        "row": row.id,
+                        "auto_score": mark.score,
+                        "needs_manual_grade": mark.score is None,
+                    }
+                )
+        self._update(_grades, updates)
+        if result.basis:
+            result.basis.under_review = review.subjects
         return changes
 
-    def _rows(self, table: Any, notebook: str, cells: dict[str, str]) -> dict[str, Any]:
-        return {row.cell_id: row for row in rows_of(self._db, table, notebook, cells.values())}
+    def _record_blanks(self, notebook: str, layout: NotebookLayout, result: Result) -> None:
+        names = {cell_id: name for name, cell_id in layout.commented.items()}
+        updates = []
+        for row in self._rows(_comments, notebook, names):
+            text = "No response." if result.answers.get(names[row.cell_id]) == "" else None
+            if row.auto_comment != text:
+                updates.append({"row": row.id, "auto_comment": text})
+        self._update(_comments, updates)
+
+    def store_penalties(self, by_id: dict[str, float]) -> None:
+        """For scripts that read the gradebook. Our outputs work penalties out afresh."""
+        rows = [{"row": row, "late_submission_penalty": value} for row, value in by_id.items()]
+        self._update(_submitted, rows)
+        self.commit()
+
+    def _rows(self, table: Any, owner: str, parts: Iterable[str]) -> list[Any]:
+        """A submission's notebooks, or a submitted notebook's grades or comments."""
+        return list(self._db.execute(_rows_query(table), {"owner": owner, "parts": list(parts)}))
 
     def _update(self, table: Any, rows: list[dict[str, Any]]) -> None:
         if rows:
             self._db.execute(table.update().where(table.c.id == bindparam("row")), rows)
+
+
+@functools.cache
+def _rows_query(table: Any) -> Any:
+    owner, part = table.c.notebook_id, table.c.get("cell_id")
+    if table is _submitted:
+        owner, part = table.c.assignment_id, table.c.notebook_id
+    # Naming the parts lets the database use its index, which starts with them.
+    parts: Any = bindparam("parts", expanding=True)
+    return table.select().where(owner == bindparam("owner"), part.in_(parts))
+
+
+class _Review:
+    """A TA's mark stays, but is up for review while what it judged has changed."""
+
+    def __init__(self, result: Result, previous: Result | None, work_changed: bool) -> None:
+        self._result, self._previous, self._work_changed = result, previous, work_changed
+        self._carried = dict(previous.basis.under_review) if previous and previous.basis else {}
+        self.subjects: dict[str, str] = {}  # what each mark that is up for review judged
+
+    def needed(self, row: Any, mark: Mark) -> bool:
+        if row.needs_manual_grade:
+            judged = self._carried.get(mark.cell)
+            if judged == _subject(self._result, mark, mark.score, row):
+                return False  # the student has gone back to the answer that was marked
+        elif row.auto_score != mark.score or self._answer_changed(mark):
+            judged = _subject(self._previous, mark, row.auto_score, row) if self._previous else None
+        else:
+            return False
+        if judged:
+            self.subjects[mark.cell] = judged
+        return True
+
+    def _answer_changed(self, mark: Mark) -> bool:
+        before = self._previous and self._previous.answers.get(mark.exercise)
+        now = self._result.answers.get(mark.exercise)
+        return self._work_changed and (before is None or before != now)
+
+
+def _subject(result: Result, mark: Mark, auto_score: float | None, row: Any) -> str:
+    """For a task, or a file that is no notebook, the answer is the whole work."""
+    answer = result.answers.get(mark.exercise, result.basis and result.basis.work)
+    numbers = [None if n is None else float(n) for n in (auto_score, row.manual_score, mark.points)]
+    return digest(answer, numbers)[:16]

@@ -29,7 +29,6 @@ _COMMANDS = {
     GenerateAssignment: "course_utils.authoring.release.generate_assignment",
     GenerateFeedback: "course_utils.reports.feedback.generate_feedback",
 }
-tables = nbgrader.api.Base.metadata.tables
 
 
 @functools.cache

@@ -1,174 +1,214 @@
-"""Where each student stands now. Every output reads marks through here, so they all agree."""
+"""Where each student stands now. Every output reads marks through here, so they all agree.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+Nothing here writes.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from nbgrader import api
+from sqlalchemy import Connection, select
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.gradebook import open_gradebook, rows_of
-from course_utils.classroom.internals import tables
+from course_utils.classroom.database import reading, tables
+from course_utils.classroom.lateness import Term
+from course_utils.classroom.layout import NotebookLayout, read_layout
+from course_utils.classroom.safekeeping import refuse_if_lost
+from course_utils.classroom.staleness import Staleness, graded_work
+from course_utils.classroom.standing import (
+    ASSIGNMENT_CHANGED,
+    CellStanding,
+    NotebookStanding,
+    Standing,
+)
 from course_utils.classroom.store import load_results
 from course_utils.model.errors import GradingError
-from course_utils.model.results import Mark, Result
+from course_utils.model.results import Result
+
+_grades, _comments, _submitted = tables["grade"], tables["comment"], tables["submitted_notebook"]
+_FEW = 100  # students whose rows are fetched by id, rather than with the whole class's
+_WITHDRAWN = "it was graded, but its folder has gone from submitted/"
+_OTHER_MARKS = "the gradebook's automatic marks are not those in autograded/; run autograde"
 
 
-@dataclass
-class CellStanding:
-    points: float
-    score: float | None  # a TA's if there is one, with extra credit; None until there is any
-    by_hand: bool  # a TA entered the score
-    to_mark: bool  # a TA has yet to mark it, or to look again after a change
-    mark: Mark | None  # None if stock nbgrader graded it
+def standings(
+    course: Course, assignment: str, only: Collection[str] | None = None
+) -> Iterator[Standing]:
+    """Of everyone in the gradebook or in submitted/, or `only` of those, in order of id."""
+    with open_records(course) as records:
+        yield from records.standings(assignment, only)
 
 
-@dataclass
-class NotebookStanding:
-    id: str  # the formgrader's page is /formgrader/submissions/<id>
-    result: Result | None
-    cells: dict[str, CellStanding] = field(default_factory=dict)
-    comments: dict[str, str] = field(default_factory=dict)  # the TAs', by cell
-    penalty: float = 0
-
-    @property
-    def raw_score(self) -> float:
-        return sum(cell.score or 0 for cell in self.cells.values())
-
-    @property
-    def problem(self) -> str:
-        """Why it is not graded; empty if it is, or if TAs have filled in every gap."""
-        gaps = [cell.mark for cell in self.cells.values() if cell.score is None]
-        if self.result is None:
-            return "it has not been autograded yet" if len(gaps) == len(self.cells) > 0 else ""
-        if any(mark and mark.status == "ungraded" for mark in gaps):
-            return self.result.problem
-        return "the assignment has changed since it was autograded" if None in gaps else ""
+@contextmanager
+def open_records(course: Course) -> Iterator["Records"]:
+    """For reading several assignments in a row."""
+    url = course.directory.db_url
+    with reading(url) as db:
+        refuse_if_lost(db, url, course.directory)
+        if db is None:
+            raise GradingError(
+                f"{course.root} has no gradebook yet. Run `nbgrader generate_assignment` first."
+            )
+        yield Records(course, db)
 
 
-@dataclass
-class Standing:
-    student: str
-    first_name: str = ""
-    last_name: str = ""
-    email: str = ""
-    max_score: float = 0
-    submitted: bool = False
-    timestamp: datetime | None = None
-    seconds_late: float = 0
-    notebooks: dict[str, NotebookStanding] = field(default_factory=dict)
+class Records:
+    def __init__(self, course: Course, db: Connection) -> None:
+        self._course, self.db = course, db
+        self.term = Term(course, db)
+        self._folders = functools.cache(self._find_folders)
+        self.roster = {person.id: person for person in db.execute(tables["student"].select())}
 
-    @property
-    def problem(self) -> str:
-        """Why work that was handed in is not graded; empty if it is."""
-        if self.submitted and not self.notebooks:
-            return "it has not been autograded yet"
-        return "; ".join(dict.fromkeys(filter(None, (n.problem for n in self.notebooks.values()))))
+    def students(self, assignments: list[str]) -> list[str]:
+        """Everyone in the gradebook, or with work for any of these assignments, in order."""
+        with_work = {student for name in assignments for student in self._folders(name)}
+        excluded = self._course.directory.student_id_exclude.split(",")
+        return sorted(self.roster.keys() | with_work.difference(excluded))
 
-    @property
-    def cells(self) -> list[CellStanding]:
-        return [cell for notebook in self.notebooks.values() for cell in notebook.cells.values()]
+    def standings(self, assignment: str, only: Collection[str] | None = None) -> Iterator[Standing]:
+        students = [who for who in self.students([assignment]) if only is None or who in only]
+        return self.standings_of(assignment, students)
 
-    @property
-    def raw_score(self) -> float:
-        return sum(notebook.raw_score for notebook in self.notebooks.values())
-
-    @property
-    def penalty(self) -> float:
-        return sum(notebook.penalty for notebook in self.notebooks.values())
-
-    @property
-    def score(self) -> float | None:
-        """After any late penalty. None for work that is absent or not graded."""
-        return (
-            max(0.0, self.raw_score - self.penalty) if self.submitted and not self.problem else None
-        )
-
-    @property
-    def status(self) -> str:
-        if self.score is None:
-            return "not graded" if self.submitted else "no submission"
-        return "awaiting marking" if any(cell.to_mark for cell in self.cells) else "graded"
-
-
-def standings(course: Course, assignment: str) -> Iterator[Standing]:
-    """Everyone in the gradebook or in submitted/, by id. Late penalties are brought up to date."""
-    with open_gradebook(course) as gradebook:
-        try:
-            row = gradebook.find_assignment(assignment)
-        except api.MissingEntry:
-            raise GradingError(f"The gradebook has no assignment {assignment}.") from None
-        people = {p.id: p for p in gradebook.db.execute(tables["student"].select())}
-        query = tables["submitted_assignment"].select().filter_by(assignment_id=row.id)
-        submissions = {s.student_id: s for s in gradebook.db.execute(query)}
-        reader = _Reader(course, gradebook, row)
-        handed_in = {*course.students(assignment), *course.misplaced(assignment)}
-        for student in sorted(people.keys() | handed_in):
-            standing = Standing(student, max_score=reader.max_score, submitted=student in handed_in)
-            if person := people.get(student):
-                standing.first_name, standing.last_name, standing.email = (
-                    text or "" for text in (person.first_name, person.last_name, person.email)
-                )
-            if submission := submissions.get(student):
-                reader.fill(standing, submission)
+    def standings_of(self, assignment: str, students: list[str]) -> Iterator[Standing]:
+        folders = self._folders(assignment)
+        reader = _Reader(self._course, self.db, self.term, assignment, folders, students)
+        for student in students:
+            standing = reader.standing(student)
+            if person := self.roster.get(student):
+                standing.first_name = person.first_name or ""
+                standing.last_name = person.last_name or ""
+                standing.email = person.email or ""
             yield standing
+
+    def _find_folders(self, assignment: str) -> dict[str, str]:
+        placed = self.term.folders(assignment)
+        return placed | self._course.folders.misplaced(assignment, set(placed))
 
 
 class _Reader:
+    """One assignment's rows, fetched together, since a query for each student is slow."""
+
     def __init__(
-        self, course: Course, gradebook: api.Gradebook, assignment: api.Assignment
+        self,
+        course: Course,
+        db: Connection,
+        term: Term,
+        name: str,
+        folders: dict[str, str],
+        students: list[str],
     ) -> None:
-        self._course, self._db = course, gradebook.db
-        self._name, self._due, self.max_score = (
-            assignment.name,
-            assignment.duedate,
-            assignment.max_score,
-        )
-        self._notebooks = {}
-        for notebook in assignment.notebooks:
-            graded = {
-                cell.id: (cell.name, cell.max_score)
-                for kind in (api.GradeCell, api.TaskCell)
-                for cell in self._db.query(kind).filter_by(notebook_id=notebook.id)
-            }
-            commented = {c.id: c.name for c in notebook.solution_cells + notebook.task_cells}
-            self._notebooks[notebook.id] = notebook.name, graded, commented
-        self._policy = course.late_policy()
+        self._course, self._term, self._name = course, term, name
+        layout = read_layout(db, name)
+        self._points = layout.points
+        self._submissions = term.submissions(name)
+        self._folders = folders
+        self._autograded = course.folders.students("autograded", name)
+        self._staleness = Staleness(course, name)
+        chosen = None
+        if len(students) <= _FEW:
+            chosen = [row.id for who, row in self._submissions.items() if who in students]
+        self._notebooks = {
+            name: _NotebookRows(db, notebook, chosen) for name, notebook in layout.notebooks.items()
+        }
 
-    def fill(self, standing: Standing, submission: Any) -> None:
-        standing.submitted, standing.timestamp = True, submission.timestamp
-        if submission.timestamp and self._due:
-            late = submission.timestamp - self._due - (submission.extension or timedelta())
-            standing.seconds_late = max(0.0, late.total_seconds())
-        results = load_results(self._course, self._name, standing.student)
-        table = tables["submitted_notebook"]
-        for row in rows_of(self._db, table, submission.id, self._notebooks):
-            name, graded, commented = self._notebooks[row.notebook_id]
-            notebook = standing.notebooks[name] = NotebookStanding(row.id, results.get(name))
-            marks = {mark.cell: mark for mark in notebook.result.marks} if notebook.result else {}
-            for grade in rows_of(self._db, tables["grade"], row.id, graded):
-                cell, points = graded[grade.cell_id]
-                by_hand = grade.manual_score is not None
-                score = grade.manual_score if by_hand else grade.auto_score
-                score = None if score is None else score + (grade.extra_credit or 0)
-                to_mark = grade.needs_manual_grade or score is None
-                notebook.cells[cell] = CellStanding(
-                    points, score, by_hand, to_mark, marks.get(cell)
-                )
-            for comment in rows_of(self._db, tables["comment"], row.id, commented):
-                if comment.manual_comment:
-                    notebook.comments[commented[comment.cell_id]] = comment.manual_comment
-            notebook.penalty = self._penalty(standing, notebook.raw_score)
-            if notebook.penalty != (row.late_submission_penalty or 0):
-                update = table.update().filter_by(id=row.id)
-                self._db.execute(update.values(late_submission_penalty=notebook.penalty))
-                self._db.commit()
-
-    def _penalty(self, standing: Standing, score: float) -> float:
-        if not standing.seconds_late:
-            return 0
-        penalty = self._policy.late_submission_penalty(
-            standing.student, score, standing.seconds_late
+    def standing(self, student: str) -> Standing:
+        standing = Standing(
+            student,
+            max_score=self._points,
+            excused=self._term.is_excused(self._name, student),
+            deadline=self._term.deadline(self._name, student),
+            folder_problem=self._folders.get(student, ""),
+            submitted=student in self._folders,
         )
-        return float(min(max(penalty or 0, 0), score))
+        if student in self._submissions and not standing.folder_problem:
+            self._read_marks(standing)
+            if not standing.submitted:
+                self._without_folder(standing)
+        if standing.submitted and not standing.folder_problem:
+            self._term.apply(self._name, standing)
+        return standing
+
+    def _read_marks(self, standing: Standing) -> None:
+        student = standing.student
+        results = load_results(self._course, self._name, student)
+        folder = self._course.folder("submitted", self._name, student)
+        for name, rows in self._notebooks.items():
+            notebook = rows.standing(self._submissions[student].id, results.get(name))
+            if notebook is None:
+                continue
+            standing.notebooks[name] = notebook
+            if standing.submitted:
+                reason = self._staleness.reason(student, folder, name, notebook.result)
+                if self._staleness.sources.keys() - self._notebooks.keys():
+                    reason = ASSIGNMENT_CHANGED  # it has gained a notebook
+                notebook.stale = reason or notebook.stale
+
+    def _without_folder(self, standing: Standing) -> None:
+        """The gradebook has a submission that submitted/ has not."""
+        student = standing.student
+        was_graded_here = graded_work(self._name, student) in self._course.history.values()
+        others_are_here = bool(self._folders or self._autograded)
+        if student in self._autograded or (was_graded_here and not others_are_here):
+            standing.submitted = standing.withdrawn = True
+            standing.folder_problem, standing.notebooks = _WITHDRAWN, {}
+        elif was_graded_here:  # both of its folders were removed, to make it no submission
+            standing.notebooks = {}
+        else:  # the gradebook is all that there is, as for a quiz on paper
+            standing.submitted = True
+
+
+class _NotebookRows:
+    """All submissions of one notebook, or those with the `chosen` ids."""
+
+    def __init__(self, db: Connection, layout: NotebookLayout, chosen: list[str] | None) -> None:
+        self._points = layout.points
+        query = _submitted.select().filter_by(notebook_id=layout.id)
+        if chosen is not None:
+            query = query.where(_submitted.c.assignment_id.in_(chosen))
+        self._rows = {row.assignment_id: row for row in db.execute(query)}
+        owners = None if chosen is None else [row.id for row in self._rows.values()]
+        scores = ["auto_score", "manual_score", "extra_credit", "needs_manual_grade"]
+        self._grades = _by_owner(db, select(*_grades.c[*scores]), layout.graded, owners)
+        commented = select(_comments.c.manual_comment).where(_comments.c.manual_comment != "")
+        self._comments = _by_owner(db, commented, layout.commented, owners)
+
+    def standing(self, submission: str, result: Result | None) -> NotebookStanding | None:
+        row = self._rows.get(submission)
+        if row is None:
+            return None
+        notebook = NotebookStanding(row.id, result, flagged=bool(row.flagged))
+        notebook.stored_penalty = row.late_submission_penalty or 0
+        notebook.comments = {name: text for name, (text, _) in self._comments[row.id].items()}
+        marks = {mark.cell: mark for mark in result.marks} if result else {}
+        for name, (auto, manual, extra, to_mark, _) in self._grades[row.id].items():
+            points, mark, score = self._points[name], marks.get(name), auto
+            if manual is not None:
+                # Only a change of points puts a mark above them: the formgrader does not.
+                score, to_mark = min(manual, points), to_mark or manual > points
+            if score is None:
+                to_mark = True
+            elif extra:
+                score += extra
+            notebook.cells[name] = CellStanding(points, score, manual is not None, to_mark, mark)
+            if mark and mark.score != auto:
+                notebook.stale = _OTHER_MARKS
+        if result and {name: mark.points for name, mark in marks.items()} != self._points:
+            notebook.stale = ASSIGNMENT_CHANGED
+        return notebook
+
+
+def _by_owner(
+    db: Connection, query: Any, cells: dict[str, str], owners: list[str] | None
+) -> dict[str, dict[str, Any]]:
+    """Rows of grades or comments, by submitted notebook and by the cell's name."""
+    (table,) = query.get_final_froms()
+    query = query.add_columns(table.c.notebook_id)
+    if owners is not None:
+        query = query.where(table.c.notebook_id.in_(owners))
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, cell_id in cells.items():
+        for row in db.execute(query.where(table.c.cell_id == cell_id)).all():
+            found[row[-1]][name] = row
+    return found

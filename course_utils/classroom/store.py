@@ -16,18 +16,30 @@ from course_utils.model.migrations import migrated
 from course_utils.model.results import RESULT_FORMAT, RESULT_SUFFIX, Result
 
 _STAGING = ".writing-"
+_decoder = msgspec.json.Decoder(Result)
 
 
 def load_results(course: Course, assignment: str, student: str) -> dict[str, Result]:
     """By notebook. A damaged result counts as none, so that it is graded again."""
-    results = {}
-    for path in course.folder("autograded", assignment, student).glob(f"*{RESULT_SUFFIX}"):
-        with suppress(msgspec.DecodeError, KeyError, TypeError):
-            data = msgspec.json.decode(path.read_bytes(), type=dict)
-            if data.get("format", 0) > RESULT_FORMAT:
-                raise GradingError(f"{path} was written by a newer version of this grader.")
-            results[path.name.removesuffix(RESULT_SUFFIX)] = msgspec.convert(migrated(data), Result)
+    folder, results = course.folder("autograded", assignment, student), {}
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        for name in os.listdir(folder):
+            if name.endswith(RESULT_SUFFIX):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, KeyError, TypeError):
+                    results[name.removesuffix(RESULT_SUFFIX)] = _read_result(folder / name)
     return results
+
+
+def _read_result(path: Path) -> Result:
+    data = path.read_bytes()
+    with suppress(msgspec.ValidationError):
+        result = _decoder.decode(data)
+        if result.format == RESULT_FORMAT:
+            return result
+    stored = msgspec.json.decode(data, type=dict)
+    if stored.get("format", 0) > RESULT_FORMAT:
+        raise GradingError(f"{path} was written by a newer version of this grader.")
+    return msgspec.convert(migrated(stored), Result)
 
 
 def result_files(results: dict[str, Result]) -> Files:

@@ -1,185 +1,286 @@
-"""`nbgrader autograde`: do the work that is due, store it, and say how it went."""
+"""`nbgrader autograde`: grade what is new or has changed, store it, and say how it went."""
 
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from nbgrader.utils import parse_utc
 from tqdm import tqdm
 
-from course_utils.classroom import store
+from course_utils.classroom import hooks, recording, store
+from course_utils.classroom.contents import as_json
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.gradebook import Book, Change, open_gradebook
+from course_utils.classroom.gradebook import Book, Change, Earlier, open_gradebook
+from course_utils.classroom.history import Key, user_name
+from course_utils.classroom.late_policy import LateRule, late_options
+from course_utils.classroom.lateness import hand_in_time, timestamp_in
+from course_utils.classroom.output_limit import OutputLimit
+from course_utils.classroom.safekeeping import catch_up
 from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source_digests import outside_paths
+from course_utils.classroom.staleness import Staleness, graded_work
+from course_utils.classroom.standing import Standing
 from course_utils.classroom.standings import standings
+from course_utils.classroom.work import Work, read_work
 from course_utils.grading.pool.dispatch import grade, grader_digest
-from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError, Unreadable
-from course_utils.model.files import is_notebook, overlay, read_folder, supporting
+from course_utils.model.files import overlay, supporting
 from course_utils.model.fingerprint import digest
 from course_utils.model.jobs import Graded, Job
-from course_utils.model.results import Result
+from course_utils.model.lms_record import TIMESTAMP
+from course_utils.model.results import Basis, Result
+from course_utils.model.times import UnclearTime
 from course_utils.terminal import printable
 
 
 def autograde(course: Course, converter: Any) -> None:
-    left = []
+    failures = []
     for name in course.assignments(course.directory.assignment_id):
         with open_gradebook(course) as gradebook:
-            run = _Run(course, converter, load_assignment(course, name), gradebook)
+            run = _Run(course, converter, name, gradebook)
             run.grade()
-        left += run.summarize()
-    if left:
-        raise GradingError(f"Not graded: {', '.join(left)}.")
+            failures += run.summarize()
+        catch_up(course.directory.db_url, course.directory, who=user_name())
+    if failures:
+        raise GradingError(printable(" ".join(failures)))
+
+
+@dataclass
+class _Submission:
+    student: str
+    work: Work
+    key: str
+    timestamp: datetime | None
+    earlier: Earlier
 
 
 class _Run:
-    def __init__(
-        self, course: Course, converter: Any, assignment: Assignment, gradebook: Any
-    ) -> None:
-        self.course, self.converter, self.assignment = course, converter, assignment
+    def __init__(self, course: Course, converter: Any, name: str, gradebook: Any) -> None:
+        self.course, self.converter, self.name = course, converter, name
         self.started = time.monotonic()
-        self.students = course.students(assignment.name)
+        # Digests come first, so that a file edited during the run makes the marks stale.
+        self.staleness = Staleness(course, name)
+        self.outside = {path: self.staleness.outside(path) for path in outside_paths(course, name)}
+        self.assignment = assignment = load_assignment(course, name)
+        self.context = digest(
+            assignment, grader_digest(course, assignment), self.staleness.sources, self.outside
+        )
+        found = course.folders.students("submitted", name)
+        self.chosen = course.chosen(sorted(found | course.folders.misplaced(name, set(found))))
+        self.students = [student for student in self.chosen if found.get(student) == ""]
         self.notebooks = select(list(assignment.notebooks), course.directory.notebook_id)
-        if not self.students:
-            where = course.folder("submitted", assignment.name, course.directory.student_id)
+        if not self.chosen:
+            where = course.folder("submitted", name, course.directory.student_id)
             raise GradingError(f"There is no submission at {where}.")
         if not self.notebooks:
-            raise GradingError(f"{assignment.name} has no notebook {course.directory.notebook_id}.")
+            raise GradingError(f"{name} has no notebook {course.directory.notebook_id}.")
+        LateRule(course, name)  # a mistake in the policy is better found before grading
         self.book = Book(gradebook, assignment)
-        self.context = digest(assignment, grader_digest(course, assignment))
-        self.in_flight: dict[str, tuple[Job, str, datetime | None, dict[str, Result]]] = {}
+        self.remember_late_options(gradebook)
+        self.output_limit = OutputLimit(converter)
+        self.in_flight: dict[str, _Submission] = {}
         self.changes: dict[str, list[Change]] = {}
-        self.unknown: list[str] = []
+        self.unknown: set[str] = set()
         self.graded: set[str] = set()
+        self.failed_hooks: list[str] = []
+
+    def remember_late_options(self, gradebook: Any) -> None:
+        """As in nbgrader, a penalty from the command line holds until a forced regrade."""
+        options = late_options(self.course, getattr(self.converter.parent, "cli_config", {}))
+        keys = [Key("late options", self.name, student) for student in self.students]
+        held = self.course.history.values().keys() & keys
+        if options or self.converter.force:
+            recording.save(gradebook, dict.fromkeys(keys, options or None))
+        if held and not options:
+            self.course.log.warning(
+                "The late options that autograde was given earlier for %d students %s.",
+                len(held),
+                "no longer apply" if self.converter.force else "still apply; --force drops them",
+            )
 
     def grade(self) -> None:
         # In a log file, a line now and then is enough.
         pause = 0.1 if sys.stderr.isatty() else 15
         self.progress = tqdm(
             total=len(self.students),
-            desc=self.assignment.name,
+            desc=self.name,
             unit=" student",
             mininterval=pause,
             smoothing=0,
         )
-        with self.progress, closing(grade(self.course, self.assignment, self.due())) as results:
+        with self.progress, closing(grade(self.course, self.assignment, self.jobs())) as results:
             for graded in results:
                 self.keep(graded)
                 self.progress.update()
 
-    def due(self) -> Iterator[Job]:
+    def jobs(self) -> Iterator[Job]:
+        """One for each student whose work needs grading. The others are settled on the way."""
         for student in self.students:
             if not (self.converter.create_student or self.book.knows(student)):
-                self.unknown.append(student)
+                self.unknown.add(student)
                 continue
-            job, timestamp = self.read(student)
-            key = digest(self.context, job.files)
-            previous = store.load_results(self.course, self.assignment.name, student)
-            folder = self.course.folder("autograded", self.assignment.name, student)
-            current = {
-                name: result
-                for name, result in previous.items()
-                if name in self.notebooks
-                and result.key == key
-                and not result.problem
-                and (folder / f"{name}.ipynb").exists()
-            }
-            if self.converter.force or len(current) < len(self.notebooks):
-                self.in_flight[student] = job, key, timestamp, previous
-                self.call_hook(self.converter.pre_convert_hook, job)
-                yield job
-            else:
-                self.record(student, timestamp, current, previous)
+            submission = self.read(student)
+            if not self.converter.force and self.is_up_to_date(submission):
+                self.refresh(submission)
                 self.progress.update()
+                continue
+            if self.converter.pre_convert_hook:
+                submission = self.read_after_hook(student)
+            self.in_flight[student] = submission
+            work = submission.work
+            yield Job(student, work.files, self.notebooks, self.course.settings.seed, work.problem)
 
-    def read(self, student: str) -> tuple[Job, datetime | None]:
-        job = Job(student, {}, self.notebooks, self.course.settings.seed)
-        folder = self.course.folder("submitted", self.assignment.name, student)
+    def read(self, student: str) -> _Submission:
+        work = read_work(self.course, self.course.folder("submitted", self.name, student))
+        key = digest(self.context, work.digest, work.files.get(TIMESTAMP))
+        previous = store.load_results(self.course, self.name, student)
+        row, changed = self.book.submission(student), []
+        for name in self.notebooks if row else ():
+            if self.staleness.work_changed(student, name, previous.get(name), work):
+                changed.append(name)
+        timestamp = None
+        with suppress(UnclearTime):  # the work is graded, and its standing says what is wrong
+            timestamp = hand_in_time(self.course, self.name, student, row and row.timestamp)
+        return _Submission(student, work, key, timestamp, Earlier(previous, changed))
+
+    def read_after_hook(self, student: str) -> _Submission:
+        """The hook may repair the files."""
         try:
-            job.files = read_folder(folder, [*self.course.ignore, "course_utils"])
-            return job, _timestamp(job.files.get("timestamp.txt", b""))
-        except Unreadable as error:
-            job.problem = error
-        except OSError as error:
-            job.problem = Unreadable(str(error))
-        return job, None
+            hooks.before(self.course, self.converter, self.name, student)
+        except hooks.HookFailed as error:
+            submission = self.read(student)
+            submission.work.problem = Unreadable(str(error))
+            return submission
+        return self.read(student)
+
+    def is_up_to_date(self, submission: _Submission) -> bool:
+        folder = self.course.folder("autograded", self.name, submission.student)
+        for name in self.notebooks:
+            result = submission.earlier.results.get(name)
+            if not result or result.key != submission.key or result.problem:
+                return False
+            if not (folder / f"{name}.ipynb").exists():
+                return False
+        return True
+
+    def refresh(self, submission: _Submission) -> None:
+        """The gradebook may lack results that are current, and their listing may be outdated."""
+        results = {name: submission.earlier.results[name] for name in self.notebooks}
+        before = store.result_files(results)
+        for result in results.values():
+            if result.basis:
+                result.basis.listing = submission.work.listing
+        self.record(submission, results)
+        if (files := store.result_files(results)) != before:
+            self.put_away(submission, files)
+        else:
+            self.commit(submission)
 
     def keep(self, graded: Graded) -> None:
-        job, key, timestamp, previous = self.in_flight.pop(graded.student)
-        for result in graded.results.values():
-            result.key = key
+        self.output_limit.apply(graded)
+        submission = self.in_flight.pop(graded.student)
+        work = submission.work
+        for name, result in graded.results.items():
+            result.key = submission.key
+            result.basis = Basis(
+                work.digest, work.listing, self.staleness.sources[name], self.outside
+            )
+        self.record(submission, graded.results)
         # Results come last: until they are in place, a rerun does this student again.
-        files = overlay(supporting(self.assignment.over(job.files)), graded.files)
+        files = overlay(supporting(self.assignment.over(work.files)), graded.files)
         files = overlay(files, store.result_files(graded.results))
-        folder = self.course.folder("autograded", self.assignment.name, job.student)
-        whole = len(self.notebooks) == len(self.assignment.notebooks)
-        with store.replacing(folder, files, self.converter.permissions, only=whole):
-            self.record(job.student, timestamp, graded.results, previous)
-        self.graded.add(job.student)
-        self.call_hook(self.converter.post_convert_hook, job)
+        self.put_away(submission, files, only=len(self.notebooks) == len(self.assignment.notebooks))
+        self.graded.add(graded.student)
+        try:
+            hooks.after(self.course, self.converter, self.name, graded.student)
+        except hooks.HookFailed as error:
+            self.failed_hooks.append(f"{error}.")
 
-    def record(self, student: str, *what: Any) -> None:
-        if changes := self.book.record(student, *what):
+    def record(self, submission: _Submission, results: dict[str, Result]) -> None:
+        student = submission.student
+        if changes := self.book.record(student, submission.timestamp, results, submission.earlier):
             self.changes[student] = changes
 
-    def call_hook(self, hook: Any, job: Job) -> None:
-        if hook:
-            folder = self.course.folder("submitted", self.assignment.name, job.student)
-            paths = [str(folder / path) for path in job.files if is_notebook(path)]
-            hook(assignment=self.assignment.name, student=job.student, notebooks=paths)
+    def put_away(
+        self, submission: _Submission, files: dict[str, bytes], only: bool = False
+    ) -> None:
+        """The marks are committed once the files have been written, and before they are moved."""
+        folder = self.course.folder("autograded", self.name, submission.student)
+        with store.replacing(folder, files, self.converter.permissions, only=only):
+            self.commit(submission)
+
+    def commit(self, submission: _Submission) -> None:
+        self.book.commit()
+        student, from_file = submission.student, None
+        with suppress(UnclearTime):
+            from_file = timestamp_in(
+                self.course, self.course.folder("submitted", self.name, student)
+            )
+        graded = {"digest": submission.work.digest, "timestamp": as_json(from_file)}
+        self.course.history.note({graded_work(self.name, student): graded})
 
     def summarize(self) -> list[str]:
-        """Log how it went, and return who is left without a mark."""
-        log, chosen = self.course.log, set(self.students)
-        left, scores, flagged, to_mark = list(self.unknown), [], 0, 0
-        for student in self.unknown:
-            log.error("%s is not graded: the gradebook has no such student.", student)
-        for student, path in self.course.misplaced(self.assignment.name).items():
-            due = self.course.folder("submitted", self.assignment.name, student)
-            log.error("%s is not graded: move %s to the folder %s", student, path, due)
-            left.append(student)
-        for standing in standings(self.course, self.assignment.name):
-            if standing.student not in chosen or standing.student in self.unknown:
-                continue
-            notebooks = [standing.notebooks[name] for name in self.notebooks]
-            if changes := self.changes.get(standing.student):
-                listed = ", ".join(f"{cell} {_shown(a)} -> {_shown(b)}" for cell, a, b in changes)
-                log.info("Changed for %s: %s", standing.student, listed)
-            notes = [note for n in notebooks if n.result for note in n.result.notes]
-            for note in (note for note in notes if note.kind == "flag"):
-                log.warning("%s: %s", standing.student, printable(note.text))
-            flagged += any(note.kind == "flag" for note in notes)
-            if problem := "; ".join(dict.fromkeys(n.problem for n in notebooks if n.problem)):
-                log.error("%s is not graded: %s", standing.student, printable(problem))
-                left.append(standing.student)
-            else:
-                scores.append(standing.raw_score - standing.penalty)
-                to_mark += sum(cell.to_mark for n in notebooks for cell in n.cells.values())
-        log.info(
+        """Store the late penalties and log how it went. Returns what went wrong."""
+        chosen = {*self.chosen, *self.course.students(self.name, "autograded")}
+        tally = _Tally()
+        penalties: dict[str, float] = {}
+        for standing in standings(self.course, self.name, chosen):
+            penalties |= standing.penalties_to_store
+            if standing.withdrawn:
+                text = f"{standing.student} has no score: {standing.folder_problem}"
+                self.course.log.warning("%s", printable(text))
+            elif standing.submitted:
+                self.report_on(standing, tally)
+        self.book.store_penalties(penalties)
+        self.course.log.info(
             "%s: %d graded in %.1f s, %d unchanged, %d not graded, %d flagged, "
             "%d answers to mark by hand. Mean %.1f of %g so far.",
-            self.assignment.name,
-            len(self.graded.difference(left)),
+            self.name,
+            len(self.graded.difference(tally.left)),
             time.monotonic() - self.started,
-            len(chosen.difference(self.graded, left)),
-            len(left),
-            flagged,
-            to_mark,
-            sum(scores) / max(len(scores), 1),
+            len(set(self.students).difference(self.graded, tally.left)),
+            len(tally.left),
+            tally.flagged,
+            tally.to_mark,
+            sum(tally.scores) / max(len(tally.scores), 1),
             self.assignment.points,
         )
-        return left
+        not_graded = [f"Not graded: {', '.join(tally.left)}."] if tally.left else []
+        return self.failed_hooks + not_graded
+
+    def report_on(self, standing: Standing, tally: "_Tally") -> None:
+        notebooks = [standing.notebooks[n] for n in self.notebooks if n in standing.notebooks]
+        if changes := self.changes.get(standing.student):
+            listed = ", ".join(f"{cell} {_shown(a)} -> {_shown(b)}" for cell, a, b in changes)
+            self.course.log.info("Changed for %s: %s", printable(standing.student), listed)
+        notes = [
+            note for notebook in notebooks if notebook.result for note in notebook.result.notes
+        ]
+        flags = [note.text for note in notes if note.kind == "flag"]
+        for text in flags:
+            self.course.log.warning("%s", printable(f"{standing.student}: {text}"))
+        tally.flagged += bool(flags)
+        if standing.excused:
+            return
+        problems = [standing.folder_problem, *(n.problem for n in notebooks), standing.late_problem]
+        if standing.student in self.unknown:
+            problems = ["the gradebook has no such student"]
+        if problem := "; ".join(dict.fromkeys(filter(None, problems))):
+            self.course.log.error("%s", printable(f"{standing.student} is not graded: {problem}"))
+            tally.left.append(standing.student)
+        else:
+            tally.scores.append(standing.raw_score - standing.penalty)
+            tally.to_mark += sum(cell.to_mark for n in notebooks for cell in n.cells.values())
 
 
-def _timestamp(text: bytes) -> datetime | None:
-    try:
-        return parse_utc(stamp) if (stamp := text.decode("utf-8-sig").strip()) else None
-    except (ValueError, OverflowError):
-        raise Unreadable(f"timestamp.txt holds no date: {text[:40]!r}") from None
+class _Tally:
+    def __init__(self) -> None:
+        self.left: list[str] = []  # who has no score
+        self.scores: list[float] = []
+        self.flagged = self.to_mark = 0
 
 
 def _shown(score: float | None) -> str:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 
 from nbgrader import api
-from nbgrader.plugins import LateSubmissionPlugin
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.gradebook import open_gradebook
+from course_utils.classroom.late_policy import LateRule
 from course_utils.model.lms_record import CANVAS, MOODLE, Record
 from course_utils.model.times import UnclearTime, read_local_time, to_utc
 
@@ -21,8 +21,7 @@ class Deadline:
         with open_gradebook(course) as gradebook:
             row = gradebook.db.query(api.Assignment).filter_by(name=assignment).first()
             self.due: datetime | None = row.duedate if row else None
-        policy = course.late_policy()
-        self.penalized = type(policy) is not LateSubmissionPlugin or policy.penalty_method != "none"
+        self.penalized = LateRule(course, assignment).costs_marks
 
     def timestamp(self, record: Record, zone: tzinfo | None) -> datetime | None:
         if record.marked_late and self.due:

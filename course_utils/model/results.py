@@ -29,6 +29,16 @@ class Note(Struct, frozen=True, omit_defaults=True):
     if_lost_in: str = ""  # it matters only if this exercise loses marks
 
 
+class Basis(Struct):
+    """Digests of what was graded, which tell when the marks have gone stale."""
+
+    work: str  # the student's files
+    listing: str  # their names, sizes and dates: while it is the same, they need not be read
+    source: str  # what can move a mark in the assignment's folder
+    outside: dict[str, str]  # each path that the assignment uses from elsewhere
+    under_review: dict[str, str] = {}  # what each manual mark that is up for review judged
+
+
 class Result(Struct):
     """All that grading found in one notebook. Stored as `<notebook>.result.json`."""
 
@@ -38,7 +48,8 @@ class Result(Struct):
     problem: str = ""  # why the notebook, or a part of it, is not graded; for staff only
     causes: list[Cause] = []  # as much of that as the student is told
     seconds: float = 0  # CPU time of its cells and checks
-    key: str = ""
+    key: str = ""  # autograde grades again if this changes; it takes in the grader too
+    basis: Basis | None = None  # None in format 1
     format: int = RESULT_FORMAT
 
     @property

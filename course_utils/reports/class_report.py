@@ -15,7 +15,8 @@ from urllib.parse import quote
 
 from course_utils.checks.outcome import Outcome
 from course_utils.classroom.course import Course
-from course_utils.classroom.standings import CellStanding, Standing, standings
+from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.classroom.standings import standings
 from course_utils.reports import pages
 
 MISTAKES_SHOWN = 10
@@ -77,9 +78,14 @@ def _links(course: Course, assignment: str, standing: Standing, start: Path) -> 
     folder = Path(os.path.relpath(course.folder("feedback", assignment, standing.student), start))
     return {
         name: quote(os.fsencode((folder / f"{name}.html").as_posix()))
-        for name, notebook in standing.notebooks.items()
+        for name, notebook in _current(standing).items()
         if notebook.result
     }
+
+
+def _current(standing: Standing) -> dict[str, NotebookStanding]:
+    """Stale marks say nothing of the work as it is now."""
+    return {name: notebook for name, notebook in standing.notebooks.items() if not notebook.stale}
 
 
 def _histogram(scores: list[float], points: float) -> list[int]:
@@ -97,11 +103,13 @@ def _attention(everyone: list[Standing]) -> dict[str, dict[str, list[str]]]:
 
 
 def _needs(standing: Standing) -> Iterator[tuple[str, str]]:
+    if standing.excused:
+        return
     if not standing.submitted:
         yield "absent", "In the gradebook, with nothing handed in."
     if standing.problem:
         yield "ungraded", standing.problem
-    for notebook in standing.notebooks.values():
+    for notebook in _current(standing).values():
         yield from ((n.kind, n.text) for n in (notebook.result.notes if notebook.result else ()))
         for name, cell in notebook.cells.items():
             if pages.state_of(cell) == "awaiting":
@@ -110,7 +118,7 @@ def _needs(standing: Standing) -> Iterator[tuple[str, str]]:
 
 def _judged(standing: Standing) -> Iterator[tuple[str, CellStanding]]:
     """The cells that the grader or a TA has reached, in order, each with its exercise."""
-    for name, notebook in standing.notebooks.items():
+    for name, notebook in _current(standing).items():
         prefix = f"{name}: " if len(standing.notebooks) > 1 else ""
         for mark in notebook.result.marks if notebook.result else ():
             if (cell := notebook.cells.get(mark.cell)) and pages.state_of(cell) != "ungraded":

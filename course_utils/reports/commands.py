@@ -1,8 +1,10 @@
-"""`course report`."""
+"""`course report`, and the list of all commands that report on or change the records."""
 
 from pathlib import Path
 
 import click
+
+from course_utils.reports import record_commands
 
 
 @click.command()
@@ -36,4 +38,4 @@ def report(assignment: str, to: Path | None) -> None:
             click.echo(f"Its links need `nbgrader generate_feedback {name}`.")
 
 
-COMMANDS: list[click.Command] = [report]
+COMMANDS: list[click.Command] = [report, *record_commands.COMMANDS]

@@ -1,81 +1,142 @@
-"""`nbgrader export`: stock's columns, as text that stays text, and no 0 for work not graded."""
+"""`nbgrader export`: with any exporter, current scores, and no 0 for work that has no score."""
 
-import csv
-import io
+import functools
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nbgrader.api import Gradebook
-from nbgrader.plugins import ExportPlugin
+from nbgrader.apps.baseapp import NbGrader
+from nbgrader.apps.exportapp import ExportApp
+from nbgrader.plugins import CsvExportPlugin, ExportPlugin
+from sqlalchemy.exc import OperationalError
 
-from course_utils.classroom.course import Course
-from course_utils.classroom.standings import Standing, standings
+from course_utils.classroom.course import Course, refuse_unknown
+from course_utils.classroom.internals import explain_failure
+from course_utils.classroom.recording import unrecorded_gradebook
+from course_utils.classroom.standing import Standing
+from course_utils.classroom.standings import Records, open_records
+from course_utils.model.errors import GradingError
+from course_utils.reports.settled_gradebook import settle, why_withheld
+from course_utils.reports.tables import write_csv
+from course_utils.terminal import printable
 
-_LOSSES = {"wrong": ("wrong", "partial"), "blank": ("blank",), "over_limit": ("limit",)}
+STOCK_COLUMNS = [
+    *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),
+    *("raw_score", "late_submission_penalty", "score", "max_score"),
+]
+COLUMNS = [*STOCK_COLUMNS, "status", "points_wrong", "points_blank", "points_over_limit", "problem"]
+_LOSSES = {
+    "wrong": "points_wrong",
+    "partial": "points_wrong",
+    "blank": "points_blank",
+    "limit": "points_over_limit",
+}
 
 
-def as_text(value: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{value}"
-        if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r")
-        else value
-    )
+@functools.cache
+def guard_exporters() -> None:
+    """Stock's command would create a gradebook, and hand it to the exporter as it is."""
+    stock = ExportApp.start
+
+    @functools.wraps(stock)
+    def start(app: ExportApp) -> None:
+        if "enabled" not in app.config.get("Grader", {}):
+            return stock(app)
+        NbGrader.start(app)
+        app.init_plugin()
+        try:
+            return _export(Course(app.coursedir, app), app.plugin_inst)
+        except (GradingError, OSError, OperationalError) as error:
+            return app.fail("%s", printable(explain_failure(error)))
+
+    ExportApp.start = start
+
+
+def _export(course: Course, plugin: ExportPlugin) -> None:
+    if type(plugin) is CsvExportPlugin:
+        _write_csv(course, plugin, STOCK_COLUMNS)
+    elif type(plugin) is CsvExport:
+        _write_csv(course, plugin, COLUMNS)
+    else:
+        _run_other_exporter(course, plugin)
 
 
 class CsvExport(ExportPlugin):
-    def export(self, gradebook: Gradebook) -> None:
-        course = Course(self.parent.coursedir, self.parent)
-        students, assignments = (
-            set(map(str, chosen)) for chosen in (self.student, self.assignment)
-        )
-        with course.locked():
-            rows = [
-                _row(assignment, standing)
-                for assignment in gradebook.assignments
-                if not assignments or assignment.name in assignments
-                for standing in standings(course, assignment.name)
-                if not students or standing.student in students
-            ]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, _row(None, Standing("")), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        try:
-            Path(self.to or "grades.csv").write_text(text.getvalue(), "utf-8")
-        except OSError as error:
-            self.parent.fail("The grades were not exported: %s", error)
-        self.log.info("Exported %d rows to %s", len(rows), self.to or "grades.csv")
-        for row in rows:
-            if row["status"] == "not graded":
-                self.log.warning("%(student_id)s has no score for %(assignment)s: not graded.", row)
+    """Stock's columns, and then each score's status and where its points were lost."""
+
+    def export(self, gradebook: Any) -> None:
+        _write_csv(Course(self.parent.coursedir, self.parent), self, COLUMNS)
 
 
-def _row(assignment: Any, standing: Standing) -> dict[str, Any]:
-    scores = (standing.raw_score, standing.penalty, standing.score or 0)
-    raw, penalty, score = (None if standing.problem else float(round(x, 6)) for x in scores)
-    row = {
-        "assignment": assignment and assignment.name,
-        "duedate": assignment and assignment.duedate,
+def _chosen(records: Records, plugin: ExportPlugin) -> Iterator[tuple[str, Standing]]:
+    """Each assignment's standings, within `--assignment` and `--student`."""
+    due_dates, assignments = records.term.due_dates, list(map(str, plugin.assignment))
+    refuse_unknown("The gradebook", assignments, due_dates, "assignment")
+    for name in due_dates:
+        if name in assignments or not assignments:
+            for standing in records.standings(name, set(map(str, plugin.student)) or None):
+                yield name, standing
+
+
+def _write_csv(course: Course, plugin: ExportPlugin, columns: list[str]) -> None:
+    rows, warnings = [], []
+    with course.locked(), open_records(course) as records:
+        for name, standing in _chosen(records, plugin):
+            withheld = standing.problem
+            if "status" not in columns or standing.excused:
+                withheld = why_withheld(standing)
+            row = _row(standing, bool(withheld))
+            row |= {"assignment": name, "duedate": records.term.due_dates[name]}
+            rows.append([row.get(column) for column in columns])
+            if withheld and not standing.excused:
+                warnings.append(f"{standing.student} has no score for {name}: {withheld}.")
+    write_csv(plugin.to or "grades.csv", columns, rows)
+    course.log.info("Exported %d rows to %s", len(rows), plugin.to or "grades.csv")
+    for warning in warnings:
+        course.log.warning("%s", printable(warning))
+
+
+def _row(standing: Standing, withheld: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {
         "timestamp": standing.timestamp,
         "student_id": standing.student,
         "last_name": standing.last_name,
         "first_name": standing.first_name,
         "email": standing.email,
-        "raw_score": raw,
-        "late_submission_penalty": penalty,
-        "score": score,
         "max_score": standing.max_score,
         "status": standing.status,
+        "problem": standing.problem,
     }
-    for name, statuses in _LOSSES.items():
-        lost = [
-            c.points - (c.score or 0)
-            for c in standing.cells
-            if c.mark and c.mark.status in statuses
-        ]
-        row[f"points_{name}"] = (
-            None if standing.score is None else float(round(sum(max(x, 0) for x in lost), 6))
+    if withheld:
+        return row
+    numbers = {
+        "raw_score": standing.raw_score,
+        "late_submission_penalty": standing.penalty,
+        "score": standing.score or 0,
+    }
+    if standing.submitted:
+        numbers |= dict.fromkeys(_LOSSES.values(), 0)
+    for cell in standing.cells:
+        if cell.mark and cell.mark.status in _LOSSES:
+            numbers[_LOSSES[cell.mark.status]] += max(cell.points - (cell.score or 0), 0)
+    return row | {column: float(round(number, 6)) for column, number in numbers.items()}
+
+
+def _run_other_exporter(course: Course, plugin: ExportPlugin) -> None:
+    """It cannot be told that a score is missing, so it does not get to see that student."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        unrecorded_gradebook(Path(folder, "gradebook.db"), course.directory.course_id) as copy,
+    ):
+        with course.locked(), open_records(course) as records:
+            left_out = settle(copy, records, _chosen(records, plugin))
+        plugin.export(copy)
+    for name, standing in left_out:
+        text = f"{standing.student} is left out, for {name}: {why_withheld(standing)}."
+        course.log.warning("%s", printable(text))
+    if not all(standing.excused for _, standing in left_out):
+        raise GradingError(
+            "The export lacks the students above, as this exporter would give them a wrong score. "
+            "Settle their work, or export the other assignments with --assignment."
         )
-    row["problem"] = standing.problem
-    return {key: as_text(value) if isinstance(value, str) else value for key, value in row.items()}

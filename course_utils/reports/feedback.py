@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.checks.outcome import Outcome
-from course_utils.classroom import store
+from course_utils.classroom import hooks, store
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.standings import CellStanding, NotebookStanding, Standing, standings
+from course_utils.classroom.standing import NOT_AUTOGRADED, CellStanding, NotebookStanding, Standing
+from course_utils.classroom.standings import standings
 from course_utils.model.errors import Cause, GradingError
 from course_utils.model.files import Files
 from course_utils.model.results import Result
 from course_utils.reports import content, pages
+from course_utils.terminal import printable
 
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 
@@ -30,8 +32,8 @@ _REASONS: dict[Cause, str] = {
 }
 
 
-class _NotOurs(Exception):
-    """Stock nbgrader's notebook has the hidden tests in its cells and tracebacks."""
+class _NoPage(Exception):
+    """Why a notebook gets no page."""
 
 
 @dataclass
@@ -59,54 +61,77 @@ class Exercise:
 
 
 def generate_feedback(course: Course, converter: Any) -> None:
-    left = []
+    failures = []
     for assignment in course.assignments(course.directory.assignment_id):
-        chosen = {*course.students(assignment), *course.students(assignment, "autograded")}
-        if not chosen:
-            where = course.folder("autograded", assignment, course.directory.student_id)
-            raise GradingError(f"There is no graded work at {where}.")
-        written = 0
-        for standing in standings(course, assignment):
-            if standing.student in chosen:
-                count, complete = _write(course, assignment, standing, converter.permissions)
-                written += count
-                if complete:
-                    chosen.remove(standing.student)
-        course.log.info("%s: wrote %d feedback pages.", assignment, written)
-        if chosen:
-            left.append(
-                f"No feedback for {', '.join(sorted(chosen))}: this grader has not graded their "
-                f"work, or it was run elsewhere since. Run `nbgrader autograde {assignment}` "
-                "first (with --force in the second case)."
-            )
+        failures += _write_class(course, converter, assignment)
+    if failures:
+        raise GradingError("\n".join(failures))
+
+
+def _write_class(course: Course, converter: Any, assignment: str) -> list[str]:
+    """Returns what went wrong."""
+    found = course.folders.students("submitted", assignment)
+    chosen = course.chosen(sorted(found | course.folders.students("autograded", assignment)))
+    if not chosen:
+        where = course.folder("autograded", assignment, course.directory.student_id)
+        raise GradingError(f"There is no graded work at {where}.")
+    written, failures, left = 0, [], defaultdict(list)
+    for standing in standings(course, assignment, set(chosen)):
+        try:
+            count, reason = _write(course, converter, assignment, standing)
+        except hooks.HookFailed as error:
+            failures.append(str(error))
+            continue
+        written += count
+        if standing.withdrawn or (reason and standing.excused):
+            course.log.warning("No feedback for %s: %s.", printable(standing.student), reason)
+        elif reason:
+            left[reason].append(standing.student)
+    course.log.info("%s: wrote %d feedback pages.", assignment, written)
+    for reason, students in left.items():
+        failures.append(printable(f"No feedback for {', '.join(students)}: {reason}."))
     if left:
-        raise GradingError(" ".join(left))
+        failures.append(f"Run `nbgrader autograde {assignment}` first.")
+    return failures
 
 
-def _write(
-    course: Course, assignment: str, standing: Standing, permissions: int
-) -> tuple[int, bool]:
-    """How many pages it wrote for this student, and whether those are all."""
+def _write(course: Course, converter: Any, assignment: str, standing: Standing) -> tuple[int, str]:
+    """How many pages it wrote for this student, and why those are not all."""
     graded = course.folder("autograded", assignment, standing.student)
     folder = course.folder("feedback", assignment, standing.student)
+    if not standing.notebooks:
+        for page in folder.glob("*.html"):
+            page.unlink()
+        return 0, standing.folder_problem or NOT_AUTOGRADED
     names = select(list(standing.notebooks), course.directory.notebook_id)
-    if standing.notebooks and not names:
+    if not names:
         raise GradingError(f"{assignment} has no notebook {course.directory.notebook_id}.")
+    hooks.before(course, converter, assignment, standing.student)
     files: Files = {}
+    reason = ""
     for name in names:
         try:
-            page = _page(
-                assignment, name, (graded / f"{name}.ipynb").read_bytes(), standing, graded
-            )
-            files[f"{name}.html"] = page.encode(errors="replace")
-        except (_NotOurs, FileNotFoundError, json.JSONDecodeError):
+            files[f"{name}.html"] = _current_page(assignment, name, standing, graded)
+        except _NoPage as why:
+            reason = str(why)
             (folder / f"{name}.html").unlink(missing_ok=True)  # or it would be released
     if count := len(files):
         files |= {n: (graded / n).read_bytes() for n in EXCHANGE_FILES if (graded / n).is_file()}
-        with store.replacing(folder, files, permissions):
+        with store.replacing(folder, files, converter.permissions):
             for name in set(EXCHANGE_FILES) - files.keys():  # those of an earlier hand-in
                 (folder / name).unlink(missing_ok=True)
-    return count, count == len(names) > 0
+        hooks.after(course, converter, assignment, standing.student)
+    return count, reason
+
+
+def _current_page(assignment: str, name: str, standing: Standing, graded: Path) -> bytes:
+    if stale := standing.notebooks[name].stale:
+        raise _NoPage(stale)
+    try:
+        page = _page(assignment, name, (graded / f"{name}.ipynb").read_bytes(), standing, graded)
+    except (FileNotFoundError, json.JSONDecodeError):
+        raise _NoPage("its notebook in autograded/ is missing or damaged (add --force)") from None
+    return page.encode(errors="replace")
 
 
 def preview(name: str, notebook: bytes, result: Result) -> str:
@@ -122,7 +147,8 @@ def preview(name: str, notebook: bytes, result: Result) -> str:
 def _page(assignment: str, name: str, data: bytes, standing: Standing, folder: Path | None) -> str:
     notebook, nodes = standing.notebooks[name], json.loads(data)["cells"]
     if notebook.result is None or any(node.get("execution_count") for node in nodes):
-        raise _NotOurs
+        # Stock nbgrader's notebook has the hidden tests in its cells and tracebacks.
+        raise _NoPage("this grader has not graded it, or it was run elsewhere since (add --force)")
     result, renderer = notebook.result, content.Content(folder)
     unread = bool(result.problem) and not any(mark.outcomes for mark in result.marks)
     reasons = [_REASONS[cause] for cause in result.causes]

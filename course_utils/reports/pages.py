@@ -7,7 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from course_utils.classroom.standings import CellStanding, Standing
+from course_utils.classroom.late_policy import duration
+from course_utils.classroom.standing import CellStanding, Standing
 
 # The most pressing first.
 STATES = {
@@ -63,6 +64,7 @@ _templates = Environment(
 )
 _templates.filters |= {
     "number": _number,
+    "duration": duration,
     "message": _message,
     "state": state_of,
     "full_name": full_name,

@@ -81,6 +81,12 @@ def room(unpack):
         key: row for key, row in room.old_grades.items() if row["status"] != "no submission"
     }
     assert len(room.handed_in) == 16
+    # 17138a8 took Canvas's LATE for one second, which any extension then forgave. The upgrade
+    # step is to write down when this work really came.
+    room.run("nbgrader", "export")
+    room.before_upgrade_step = read_grades(room.root / "grades.csv")["plain", "extendedstudent-17"]
+    room.write("submitted/extendedstudent-17/plain/timestamp.txt", "2030-03-02 08:00:00 UTC")
+    room.old_grades["plain", "extendedstudent-17"]["timestamp"] = "2030-03-02 08:00:00"
     room.seen = {}
     for stage, options in STAGES.items():
         if options is not None:
@@ -100,6 +106,11 @@ def text_of(markup):
 
 def number(field):
     return f"{float(field):g}"
+
+
+def test_an_extension_does_not_forgive_lateness_of_unknown_length(room):
+    assert room.before_upgrade_step["score"] == ""
+    assert "late, but not by how much" in room.before_upgrade_step["problem"]
 
 
 def test_the_export_has_the_same_rows(room, seen):

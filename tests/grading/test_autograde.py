@@ -1,6 +1,5 @@
 """Running the class: reruns, regrades, interruptions, odd ids and lateness."""
 
-import json
 import random
 import re
 import shutil
@@ -30,9 +29,11 @@ from courses import (
     processes_under,
 )
 
+from course_utils.checks.outcome import Outcome
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.store import load_results, result_files
+from course_utils.classroom.store import load_results
 from course_utils.model.errors import GradingError
+from course_utils.model.results import Mark, Note, Result
 
 WRONG = "def square(x):\n    return x + x"
 HALF_OFF = """
@@ -54,7 +55,7 @@ def regraded(room, *args, **options):
     return {who for who, when in written_at(room).items() if before.get(who) != when}, output
 
 
-def test_a_rerun_does_exactly_what_is_due_and_keeps_manual_marks(tmp_path):
+def test_a_rerun_does_exactly_what_is_needed_and_keeps_manual_marks(tmp_path):
     room = Classroom(tmp_path, checked(), CHECKS).release()
     room.submit("one", room.solved())
     room.submit("two", room.solved(square=WRONG))
@@ -95,6 +96,7 @@ def test_a_broken_resubmission_and_a_lost_gradebook(tmp_path):
     room.submit("two", "{")
     assert "root-test 4 -> none" in room.nbgrader("autograde", code=1)
     (tmp_path / "gradebook.db").unlink()
+    room.run("course", "restore")
     assert "one" not in regraded(room, code=1)[0]
     assert room.totals()["one"] == 7
     for name in ("double-test", "square-test", "root-test", "why"):
@@ -126,6 +128,7 @@ def test_odd_ids_lateness_and_extensions(tmp_path):
     assert set(rows) == {"'=1+1", *ids[1:], "absent"}
     assert [rows[who]["score"] for who in ("late", "extended", "doe,jane")] == ["5.0", "7.0", "7.0"]
     assert rows["absent"]["status"] == "no submission"
+    room.nbgrader("autograde")
     with room.gradebook() as gradebook:
         assert gradebook.find_submission("hw", "late").late_submission_penalty == 5
 
@@ -213,7 +216,8 @@ def busy_class(tmp_path_factory):
 def again(busy_class):
     """The same class before grading."""
     shutil.rmtree(busy_class.root / "autograded")
-    (busy_class.root / "gradebook.db").unlink()
+    for path in busy_class.root.glob("gradebook*"):
+        path.unlink()
     (busy_class.root / "tmp").mkdir(exist_ok=True)
     return busy_class
 
@@ -326,10 +330,9 @@ def test_results_of_format_1_open_whole_and_newer_ones_are_refused(tmp_path):
     room = Classroom(tmp_path, ordinary())
     room.write("autograded/one/hw/hw.result.json", stored)
     course = open_course(tmp_path)
-    (written,) = result_files(load_results(course, "hw", "one")).values()
-    expected = json.loads(stored) | {"format": 2, "causes": []}
-    expected["marks"][0]["outcomes"][0] |= {"exception": "", "subject": "check"}
-    assert json.loads(written) == expected
+    mark = Mark("f-test", "f", 2, 0, "wrong", [Outcome("T", "wrong", "D", "H", ["F"], "S")])
+    expected = Result([mark], [Note("flag", "A doubt.")], {"f": "0d81"}, seconds=0.5, key="k")
+    assert load_results(course, "hw", "one") == {"hw": expected}
     room.write("autograded/one/hw/hw.result.json", '{"format": 99}')
     with pytest.raises(GradingError, match="newer version"):
         load_results(course, "hw", "one")

@@ -73,7 +73,7 @@ def test_blank_and_not_graded_are_kept_apart(page, room):
 def test_lost_marks_are_explained_in_the_words_of_the_checks(page, room):
     page.goto(feedback_of(room, "wrong").as_uri())
     double, square = page.inner_text("#about-double"), page.inner_text("#about-square")
-    assert "double is right at four" in double and "got -8; 8 is due" in double
+    assert "double is right at four" in double and "got -8, expected 8" in double
     assert "Hint: The sizes agree and the signs do not." in double
     assert "NameError" in square and "in square, line 2: return x * missing" in square
     assert "gave 2 of its 4 points" in page.inner_text("#about-half")

@@ -49,7 +49,7 @@ def test_pass_rates_by_check(page):
 def test_one_mistake_with_different_numbers_is_counted_as_one(page):
     first = page.locator("#mistakes tr").first
     assert first.locator(".count").inner_text() == "2"
-    assert "… times what is due" in first.inner_text()
+    assert "… times the expected value" in first.inner_text()
     assert first.locator("a").all_text_contents() == ["scaled[3]", "scaled[5]"]
     assert "blank" not in texts(page, "#mistakes a")
 

@@ -5,15 +5,20 @@ from courses import Classroom, ordinary
 from lms_files import DUE, set_due, take
 
 WORK = ordinary()
+ROSTER = """\
+id,first_name,last_name,email
+s1,Á.,One,ms1@x.test
+s2,Bo,Same,ms2@x.test
+s3,Bo,Same,ms3@x.test
+"""
 SHEET = "Identifier,Full name,Email address,Status,Grade,Last modified (submission)\n"
 
 
 @pytest.fixture
 def room(tmp_path):
     room = Classroom(tmp_path, WORK)
-    with room.gradebook() as gradebook:
-        for id, first, last in (("s1", "Á.", "One"), ("s2", "Bo", "Same"), ("s3", "Bo", "Same")):
-            gradebook.add_student(id, first_name=first, last_name=last, email=f"m{id}@x.test")
+    room.write("roster.csv", ROSTER)
+    room.run("nbgrader", "db", "student", "import", "roster.csv")
     return room
 
 

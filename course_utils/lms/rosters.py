@@ -131,10 +131,10 @@ class _List:
         for field, column in self._columns.items():
             text = unicodedata.normalize("NFC", row[column])
             if text.startswith('"') or "\n" in text:
-                raise self.error(f"a quotation mark is not closed, in {text[:40]!r}", row)
+                raise self.error(f"{text[:40]!r} has a line break or an open quotation mark", row)
             fields[field] = text or None
         if not fields[self._key]:
             raise self.error(f"the row has no {self._key}", row)
-        if len(row.raw) == 1 < len(self.titles) and " " in row[0]:
+        if len(row.raw) == 1 < len(self.titles) and not re.fullmatch(r"[\w.@+-]*\w", row[0]):
             raise self.error(f"{row[0][:40]!r} looks like a remark. Remove the line", row)
         return fields

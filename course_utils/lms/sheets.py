@@ -163,9 +163,9 @@ class MoodleSheet(Sheet):
     def agrees(self, name: str, row: Row) -> bool:
         """Loosely: Moodle drops characters from file names, and blind marking hides the name."""
         shown = self.name(row)
-        return not shown or any(
-            fuzz.partial_ratio(slug(name), slug(text)) >= 70 for text in (shown, row[0])
-        )
+        if not shown or sorted(slug(name).split("-")) == sorted(slug(shown).split("-")):
+            return True
+        return any(fuzz.partial_ratio(slug(name), slug(text)) >= 70 for text in (shown, row[0]))
 
     def is_draft(self, row: Row) -> bool:
         status = self.column("status")

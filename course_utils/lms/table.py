@@ -12,6 +12,7 @@ from course_utils.model.errors import GradingError
 
 MAX_SHEET_MB = 20
 _SEPARATORS = ",;\t"
+_INVISIBLE = str.maketrans("\xa0", " ", "\u200b\ufeff")  # as pasting from a web page leaves them
 _CODEC = "utf-8", "surrogateescape"  # bytes of another encoding pass through unchanged
 
 
@@ -22,7 +23,7 @@ class Row:
     end: str
 
     def __getitem__(self, column: int) -> str:
-        text = self.raw[column].strip() if column < len(self.raw) else ""
+        text = self.raw[column].translate(_INVISIBLE).strip() if column < len(self.raw) else ""
         return (text[1:-1].replace('""', '"') if _is_quoted(text) else text).strip()
 
     @property

@@ -54,7 +54,10 @@ def test_a_list_of_assignments_is_imported_whole_or_not_at_all(room):
 
 
 def test_a_roster_keeps_what_a_later_command_does_not_mention(room):
-    room.write("roster.csv", "Class list\n\nID\tFirst Name\tE-mail\tRoom\n007 \tZoë\tz@x.test\t4\n")
+    room.write(
+        "roster.csv",
+        "Class list\n\nID\tFirst Name\tE-mail\tRoom\n007\u200b\xa0\tZoë\tz@x.test\t4\n",
+    )
     assert "'Room' is not read" in db(room, "student", "import", "roster.csv")
     db(room, "student", "add", "007", "--lms-user-id=11")
     assert "007 (None, Zoë) -- z@x.test, 11" in db(room, "student", "list")
@@ -73,6 +76,7 @@ def test_a_roster_keeps_what_a_later_command_does_not_mention(room):
         ("id,lms_user_id\na,1.23457E+11", "rewritten the lms_user_id"),
         ("id,first_name,last_name,email\na,One,a@x.test,yes", "not an e-mail"),
         ("id,last_name\na,One\nExported on Monday", "remark"),
+        ("```\nid,last_name\na,One\n```", "remark"),
         ("Student,ID,SIS Login ID\nA,11,a", "Canvas gradebook"),
         ("id,last_name\na,Zoë".encode("cp1252"), "not in UTF-8"),
         ("id,last_name\n", "no row"),

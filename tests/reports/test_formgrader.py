@@ -143,6 +143,19 @@ def test_the_deadline_editor_stores_the_instant_or_says_why_not(page, room):
         assert gradebook.find_assignment("hw").duedate == datetime(2030, 3, 2, 4, 59)
 
 
+@pytest.mark.parametrize("deadline", [datetime(2030, 3, 10, 5), datetime(2030, 7, 1)])
+def test_saving_the_editor_unchanged_keeps_the_deadline_in_either_season(page, room, deadline):
+    with room.gradebook() as gradebook:
+        gradebook.update_or_create_assignment("hw", duedate=deadline)
+    with open(room.root / "nbgrader_config.py", "a") as config:
+        config.write("\nc.NbGraderAPI.timezone = 'America/Toronto'")
+    address = f"{page.base}/api/assignment/hw"
+    headers = {"Authorization": f"token {page.token}"}
+    form = page.request.get(address, headers=headers).json()
+    saved = page.request.put(address, data=form, headers=headers).json()
+    assert saved["duedate"] == deadline.isoformat()
+
+
 @pytest.mark.parametrize("broken", ["'", ""])
 def test_a_button_does_nothing_once_the_config_is_broken(page, room, broken):
     config = (room.root / "nbgrader_config.py").read_text()

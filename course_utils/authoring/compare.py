@@ -13,10 +13,10 @@ from course_utils.classroom.course import Course
 from course_utils.classroom.options import unsupported
 from course_utils.classroom.source import load_assignment
 from course_utils.classroom.stored_marks import StoredMark, stored_marks
+from course_utils.classroom.work import read_work
 from course_utils.grading.pool.dispatch import grade
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
-from course_utils.model.files import read_folder
 from course_utils.model.jobs import Graded, Job
 from course_utils.model.results import Mark, Result
 from course_utils.terminal import printable
@@ -60,10 +60,12 @@ def _refused_settings(course: Course) -> list[str]:
 def _compare(course: Course, name: str) -> tuple[list[str], str]:
     """What differs in one assignment, and a summary."""
     assignment = load_assignment(course, name)
-    stored, students = stored_marks(course, name), course.students(name)
-    findings: dict[str, list[str]] = {}
-    results = grade(course, assignment, _jobs(course, assignment, students))
-    total = len(students) + assignment.execute
+    stored, usable = stored_marks(course, name), course.students(name)
+    problems = course.folders.students("submitted", name)
+    students = course.chosen(sorted(problems))
+    findings = {who: [_finding(f"{who}: not graded here", [problems[who]])] for who in students}
+    results = grade(course, assignment, _jobs(course, assignment, usable))
+    total = len(usable) + assignment.execute
     for graded in tqdm(results, name, total, leave=False, disable=None):
         if graded.student == _SOLUTION:
             findings[_SOLUTION] = list(_losses_of_solution(graded))
@@ -79,8 +81,8 @@ def _jobs(course: Course, assignment: Assignment, students: list[str]) -> Iterat
     if assignment.execute:
         yield Job(_SOLUTION, submission(assignment), notebooks, course.settings.seed)
     for student in students:
-        folder = course.folder("submitted", assignment.name, student)
-        yield Job(student, read_folder(folder, course.ignore), notebooks, course.settings.seed)
+        work = read_work(course, course.folder("submitted", assignment.name, student))
+        yield Job(student, work.files, notebooks, course.settings.seed, work.problem)
 
 
 def _summary(

@@ -4,6 +4,7 @@ A worked example is meant to resemble the answer, so only a whole secret counts 
 """
 
 import ast
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,9 +34,15 @@ class Page:
     text: str
     cell: Cell | None = None
 
-    def __post_init__(self) -> None:
-        self.squeezed = squeezed(self.text)
-        self.lines = _bare_lines(self.text)
+    @functools.cached_property
+    def squeezed(self) -> str:
+        return squeezed(self.text)
+
+    def has_in_order(self, wanted: list[str]) -> bool:
+        if not all(line in self.squeezed for line in wanted):  # quick, even for a large data file
+            return False
+        remaining = iter(_bare_lines(self.text))
+        return all(line in remaining for line in wanted)
 
 
 def faults_of_release(
@@ -121,12 +128,7 @@ def _pages_that_show(cell: Cell, pages: list[Page]) -> list[Page]:
     if cell.role == "answer" and size < _TELLING_FRAGMENT:
         # Three lines of a training loop tell little, unless the loop around them is the same too.
         secret = _working_lines(markers.without_markers(cell.solution))
-    return [page for page in pages if _in_order(secret, page.lines)]
-
-
-def _in_order(wanted: list[str], lines: list[str]) -> bool:
-    remaining = iter(lines)
-    return all(line in remaining for line in wanted)
+    return [page for page in pages if page.has_in_order(secret)]
 
 
 def _bare_lines(text: str) -> list[str]:

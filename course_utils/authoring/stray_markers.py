@@ -24,7 +24,7 @@ def unstripped_marker(text: str, cell: Cell | None, regions: Sequence[Region]) -
     begins = _spellings([region.begin for region in regions])
     ends = [region.end for region in regions]
     opening, filled = "", False
-    for line in text.splitlines():
+    for line in text.splitlines() if _marks(text, begins) else ():
         if _marks(line, ends):
             if filled:
                 return opening.strip()[:80]
@@ -49,8 +49,8 @@ def _with_defaults(regions: Sequence[Region]) -> Sequence[Region]:
     return list(dict.fromkeys([*regions, *markers.REGIONS]))
 
 
-def _marks(line: str, delimiters: list[str]) -> bool:
-    return any(delimiter in line for delimiter in delimiters) or any(_near_misses(line, delimiters))
+def _marks(text: str, delimiters: list[str]) -> bool:
+    return any(delimiter in text for delimiter in delimiters) or any(_near_misses(text, delimiters))
 
 
 def _stands_alone(line: str, delimiters: list[str]) -> bool:

@@ -142,10 +142,11 @@ def _stand_in(root: Path, folder: Path) -> Iterator[Path]:
                 if neighbour.name != part:
                     (mirror / neighbour.name).symlink_to(neighbour)
             real, mirror = real / part, mirror / part
-        shutil.copytree(
-            folder, mirror, copy_function=shutil.copyfile, ignore_dangling_symlinks=True
-        )
+        shutil.copytree(folder, mirror, symlinks=True, copy_function=shutil.copyfile)
         mirror.chmod(0o700)
+        for link in filter(Path.is_symlink, list(mirror.rglob("*"))):  # linked data may be large
+            link.unlink()
+            link.symlink_to((folder / link.relative_to(mirror)).resolve())
         yield mirror
 
 

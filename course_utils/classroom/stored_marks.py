@@ -1,15 +1,12 @@
 """The automatic marks in a gradebook, read without nbgrader's `Gradebook`, which writes."""
 
-import glob
-import shutil
-import tempfile
 from collections import defaultdict
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import create_engine, make_url, text
+from sqlalchemy import text
 
 from course_utils.classroom.course import Course
+from course_utils.classroom.database import reading
 
 _MARKS = text("""
     SELECT submission.student_id, notebook.name, cell.name, grade.auto_score,
@@ -35,27 +32,8 @@ class StoredMark(NamedTuple):
 
 def stored_marks(course: Course, assignment: str) -> dict[str, list[StoredMark]]:
     """By student."""
-    url = make_url(course.directory.db_url)
-    if url.get_backend_name() != "sqlite":
-        return _query(url, assignment)
-    path = course.root / (url.database or "")
-    if not path.is_file():
-        return {}
-    # Even a reader of SQLite may write beside the file, so read a copy, with any journal.
-    with tempfile.TemporaryDirectory(prefix="gradebook-") as folder:
-        for file in (path, *path.parent.glob(f"{glob.escape(path.name)}-*")):
-            if file.is_file():
-                shutil.copyfile(file, Path(folder, file.name))
-        return _query(url.set(database=str(Path(folder, path.name))), assignment)
-
-
-def _query(url: Any, assignment: str) -> dict[str, list[StoredMark]]:
     marks = defaultdict(list)
-    engine = create_engine(url)
-    try:
-        with engine.connect() as connection:
-            for student, *mark in connection.execute(_MARKS, {"assignment": assignment}):
-                marks[student].append(StoredMark(*mark))
-    finally:
-        engine.dispose()
+    with reading(course.directory.db_url) as db:
+        for student, *mark in db.execute(_MARKS, {"assignment": assignment}) if db else ():
+            marks[student].append(StoredMark(*mark))
     return dict(marks)

@@ -1,10 +1,11 @@
 """`course compare` on a course that stock nbgrader released and graded."""
 
 import os
+import re
 import shutil
 
 import pytest
-from courses import BIN, Classroom, find, ordinary, position
+from courses import BIN, ROOT, Classroom, find, ordinary, position
 
 STOCK = """
 import local_settings
@@ -46,21 +47,23 @@ def room(stock, tmp_path):
 
 def test_each_difference_is_listed_with_its_reason_and_nothing_is_written(room):
     room.submit("corrupt", "{")
+    (room.root / "submitted/shortcut").symlink_to("agrees")
     for path in snapshot(room.root):
         path.chmod(path.stat().st_mode & ~0o222)
     before = snapshot(room.root)
     output = room.run("course", "compare", code=1)
     assert snapshot(room.root) == before
-    findings = [finding.split("\n") for finding in output.split("✗ ")[1:4]]
+    findings = [finding.split("\n") for finding in re.split("(?m)^✗ ", output)[1:]]
     assert [lines[0] for lines in findings] == [
         "corrupt, hw: not graded here",
         "noisy, hw, double-test: 0 in the gradebook, 1 here",
         "noisy, hw, root-test: no automatic mark in the gradebook, 4 here",
+        "shortcut: not graded here",
     ]
     assert "In nbgrader: it wrote to stderr" in findings[1][2]
     assert "In nbgrader: the cell is missing" in findings[2][2]
     assert "the solution earns full marks; 1 of 2 submissions agree (8 marks compared)" in output
-    assert "3 to look at" in output
+    assert "4 to look at" in output
 
 
 def test_a_course_that_agrees_exits_0(room):
@@ -99,3 +102,14 @@ def test_no_gradebook_is_made_and_no_student_leaves_the_sandbox(room):
     output = room.run("course", "compare")
     assert "no submission has marks in the gradebook to compare with; 3 not in" in output
     assert snapshot(room.root) == before
+
+
+def test_the_guides_switch_gives_the_marks_that_compare_foretold(room):
+    room.mark_by_hand("noisy", "why", 2)
+    lines = re.search(r"```python\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)[1]
+    room.write("nbgrader_config.py", lines + STOCK)
+    room.nbgrader("autograde")
+    room.nbgrader("generate_feedback")
+    assert room.totals() == {"agrees": 5, "noisy": 7}
+    assert float(room.export()["noisy"]["score"]) == 9
+    assert "2 of 2 submissions agree" in room.run("course", "compare")

@@ -77,25 +77,26 @@ def _as_master(name: str, notebook: Any, execution: Execution) -> Master:
     budget = msgspec.convert(limits | metadata.get("course", {}), Budget)
     cells, handed_in = [], []
     for number, node in enumerate([nbformat.v4.new_code_cell("pass"), *notebook.cells]):
-        cells.append(cell := _as_cell(f"cell-{number}", node, budget, execution.skip_tag))
+        cells.append(cell := _as_cell(number, node, budget, execution.skip_tag))
         marks = {"nbgrader": {"grade_id": cell.name}}
         handed_in.append(node | {"id": cell.id, "metadata": marks, "outputs": []})
     kernel = execution.kernel or metadata.get("kernelspec", {}).get("name", "")
     return Master(name, cells, metadata, budget, json.dumps({"cells": handed_in}).encode(), kernel)
 
 
-def _as_cell(name: str, node: Any, budget: Budget, skip_tag: str) -> Cell:
+def _as_cell(number: int, node: Any, budget: Budget, skip_tag: str) -> Cell:
     role: Role = "answer" if node.cell_type == "code" else "locked"
     if role == "answer" and utils.is_grade(node) and not utils.is_solution(node):
         role = "test"
+    name = node.metadata.get("nbgrader", {}).get("grade_id") or f"cell {number}"
     given = "" if role == "answer" else node.source
     limits = {"cell_seconds": budget.cell_seconds} | node.metadata.get("course", {})
     return Cell(
-        id=name,
+        id=f"cell-{number}",
         kind=node.cell_type,
         role=role,
         name=name,
-        exercise="cell-0" if role == "test" else name,
+        exercise="cell 0" if role == "test" else name,
         points=float(node.metadata.nbgrader.points) if role == "test" else None,
         solution=given,
         source=given,

@@ -5,27 +5,27 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from nbgrader import api
 from nbgrader.converters import GenerateFeedback
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.gradebook import open_gradebook
-from course_utils.classroom.standings import Standing, standings
+from course_utils.classroom.standing import Standing
+from course_utils.classroom.standings import open_records
 from course_utils.lms.identities import read_records, slug
-from course_utils.lms.lateness import Deadline
 from course_utils.lms.sheets import MoodleSheet, Sheet, is_number, to_number
 from course_utils.lms.table import Row
 from course_utils.model.errors import GradingError
-from course_utils.model.lms_record import CANVAS, MOODLE, read_record
+from course_utils.model.lms_record import CANVAS, MOODLE
 from course_utils.reports.feedback import generate_feedback
 
 
 class Export:
     def __init__(self, course: Course, assignment: str, sheet: Sheet) -> None:
         self.course, self.assignment, self.sheet = course, assignment, sheet
-        self.standings = {s.student: s for s in standings(course, assignment) if s.submitted}
+        with open_records(course) as book:
+            everyone = book.standings(assignment)
+            self.standings = {s.student: s for s in everyone if s.submitted or s.excused}
+            self.canvas_ids = {id: person.lms_user_id for id, person in book.roster.items()}
         self.records = read_records(course, assignment)
-        self.deadline = Deadline(course, assignment)
         self.lines: dict[str, list[str]] = defaultdict(list)  # to report, by heading
         self.filled: list[str] = []
 
@@ -35,7 +35,8 @@ class Export:
         column = sheet.titled(title) if title else sheet.grade_column(self.assignment)
         maximum = out_of or self.maximum(column)
         mark, locked = sheet.decimal_mark(column), sheet.locked()
-        index, unmatched = self.index(), set(self.standings)
+        handed_in = {student for student, standing in self.standings.items() if standing.submitted}
+        index, unmatched = self.index(), set(handed_in)
         for key, row in sheet.people:
             logins = (index["login", login.casefold()] for login in sheet.logins(row))
             found = index[sheet.lms, key].union(*logins)
@@ -62,7 +63,7 @@ class Export:
                     if before:
                         self.lines["Changed"].append(f"{who}: {before} -> {text}")
                 self.filled.append(standing.student)
-        if unmatched and unmatched == set(self.standings):
+        if unmatched and unmatched == handed_in:
             raise sheet.error(
                 f"none of those who handed in {self.assignment} has a row. Is it the sheet of "
                 "another assignment or course, or was the archive anonymous or by groups? "
@@ -85,49 +86,35 @@ class Export:
 
     def index(self) -> dict[tuple[str, str], set[str]]:
         """Imported work goes by the LMS's own number, and other work by the gradebook's roster."""
-        with open_gradebook(self.course) as gradebook:
-            roster = dict(gradebook.db.query(api.Student.id, api.Student.lms_user_id).all())
         index = defaultdict(set)
         for student, standing in self.standings.items():
             if record := self.records.get(student):
                 index[record.lms, record.key].add(student)
             else:
-                index[CANVAS, roster.get(student) or ""].add(student)
+                index[CANVAS, self.canvas_ids.get(student) or ""].add(student)
                 for login in filter(None, (student, standing.email)):
                     index["login", login.casefold()].add(student)
         return index
 
     def hindrance(self, standing: Standing, row: Row) -> tuple[str, str] | None:
         """Why the score, if there is one, is not yet the one to hand back."""
-        student, record = standing.student, self.records.get(standing.student)
+        record = self.records.get(standing.student)
         # A group's archive has the group's number where a participant's would be.
         sheet = self.sheet
         if record and isinstance(sheet, MoodleSheet) and not sheet.agrees(record.name, row):
             return "as the archive has another name for that number", record.name
+        if standing.excused:
+            return "as excused in this course; excuse them in the LMS too", standing.student
         if standing.problem:
             return "as not graded", standing.problem
-        # Grading copies the record along with the work.
-        if record and record != read_record(
-            self.course.folder("autograded", self.assignment, student)
-        ):
-            return "as not graded", "it has not been autograded since it was imported"
-        dated_by_hand = record and not record.timestamp and standing.timestamp and self.deadline.due
-        doubt = self.deadline.doubt(record) if record and not dated_by_hand else ""
-        if doubt and self.deadline.penalized:
-            return "as its lateness is unknown", doubt
-        if to_mark := [
-            name
-            for notebook in standing.notebooks.values()
-            for name, cell in notebook.cells.items()
-            if cell.to_mark
-        ]:
-            return "with essays or other answers to mark", ", ".join(to_mark)
+        if standing.to_mark:
+            return "with essays or other answers to mark", ", ".join(standing.to_mark)
         return None
 
     def scaled(self, standing: Standing, maximum: float, who: str) -> float:
         if not standing.max_score:
             raise self.sheet.error(f"{self.assignment} has no points to scale to its maximum")
-        score = (standing.score or 0) / standing.max_score * maximum
+        score = (standing.final_score or 0) / standing.max_score * maximum
         if round(score, 2) > maximum and self.sheet.lms == MOODLE:
             self.lines["Capped, as Moodle skips a grade above the maximum"].append(who)
             return maximum

@@ -77,7 +77,7 @@ class Import:
             self.stamp(students, zone)
             self.enrol(gradebook, roster, students)
             for student, arrival in sorted(students.items()):
-                self.file(gradebook, student, arrival)
+                self.file(student, arrival)
         self.lines["Not placed"] = [f"{name}: {why}" for name, why in self.unplaced]
         counts = ", ".join(f"{count} {what}" for what, count in self.counts.items())
         return f"{self.assignment}, from {lms}: {counts}."
@@ -182,7 +182,7 @@ class Import:
             gradebook.db.add(entry)
         gradebook.db.commit()
 
-    def file(self, gradebook: api.Gradebook, student: str, arrival: HandIn) -> None:
+    def file(self, student: str, arrival: HandIn) -> None:
         folder = self.course.folder("submitted", self.assignment, student)
         new, old = arrival.record, self.filed.get(student)
         unpacking = Unpacking(arrival, self.released)
@@ -198,11 +198,11 @@ class Import:
             self.write(folder, student, files | _own_files(new))
             self.counts["new"] += 1
         elif self.force or self.supersedes(student, old, new, files):
-            if same:  # only what is known about it has changed, so repairs by hand stay
-                files = _handed_in(folder)
-            if old and old.timestamp and not new.timestamp:
-                self.forget_timestamp(gradebook, student)
-            self.write(folder, student, files | _own_files(new))
+            if old and same:  # only what is known about it has changed, so repairs by hand stay
+                files = _handed_in(folder) | _own_files_again(folder, old, new)
+            else:
+                files |= _own_files(new)
+            self.write(folder, student, files)
             self.counts["updated"] += 1
         else:
             self.counts["kept as they were"] += 1
@@ -247,12 +247,6 @@ class Import:
         folder.parent.mkdir(parents=True, exist_ok=True)
         staging.rename(folder)
 
-    def forget_timestamp(self, gradebook: api.Gradebook, student: str) -> None:
-        """Grading keeps the gradebook's timestamp when a folder has none."""
-        with suppress(api.MissingEntry):
-            gradebook.find_submission(self.assignment, student).timestamp = None
-            gradebook.db.commit()
-
 
 def _check_size(size: int) -> None:
     if size > MAX_ARCHIVE_GB * 2**30:
@@ -270,6 +264,15 @@ def _cell_names(files: Files) -> set[str]:
 def _handed_in(folder: Path) -> Files:
     files = read_folder(folder, [], limited=False)
     return {name: data for name, data in files.items() if name not in (RECORD, TIMESTAMP)}
+
+
+def _own_files_again(folder: Path, old: Record, new: Record) -> Files:
+    """A timestamp that was written or deleted by hand stays, unless the LMS tells a new time."""
+    on_disk = read_folder(folder, [], limited=False).get(TIMESTAMP)
+    is_news = new.local_time and new.timestamp not in (None, old.timestamp)
+    if is_news or on_disk == _own_files(old).get(TIMESTAMP):
+        return _own_files(new)
+    return {RECORD: new.encoded(), **({TIMESTAMP: on_disk} if on_disk else {})}
 
 
 def _own_files(record: Record) -> Files:

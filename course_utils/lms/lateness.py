@@ -35,12 +35,11 @@ class Deadline:
         if record.lms == CANVAS:
             if record.marked_late and not self.due:
                 return (
-                    "Canvas marks work as late, but nbgrader has no due date. Set it with `nbgrader"
+                    "Canvas marks work as late, but nbgrader has no deadline. Set it with `nbgrader"
                     f' db assignment add {self._assignment} --duedate="2030-01-31 23:59:00 '
                     'America/Toronto"`, and import again.'
                 )
-            moved = record.timestamp != self.timestamp(record, None)
-            return "The due date has changed since the import. Import again." if moved else ""
+            return ""
         if record.timestamp or not self.due:
             return ""
         if record.lms == MOODLE:

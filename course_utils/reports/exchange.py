@@ -10,6 +10,7 @@ from nbgrader.utils import notebook_hash
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.source import load_assignment
+from course_utils.classroom.standings import standings
 from course_utils.grading.repair.choose_files import Choice, choose
 from course_utils.model.assignment import Master
 from course_utils.model.errors import GradingError
@@ -48,6 +49,12 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
                 f"There is no feedback: run `nbgrader generate_feedback {assignment}`."
             )
         masters = load_assignment(course, assignment).notebooks
+        stale = [
+            standing.student
+            for standing in standings(course, assignment, only=set(students))
+            if any(notebook.stale for notebook in standing.notebooks.values())
+        ]
+        students = [student for student in students if student not in stale]
         for student in students:
             folder = course.folder("feedback", assignment, student)
             path = folder / "submission_secret.txt"
@@ -70,6 +77,11 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
                 "Return their pages in %s/ the way that it came.",
                 ", ".join(elsewhere),
                 self.coursedir.feedback_directory,
+            )
+        if stale:
+            raise GradingError(
+                f"Not released, as their marks are out of date: {', '.join(stale)}. "
+                "Run autograde and generate_feedback again."
             )
 
 

@@ -61,9 +61,9 @@ def fill(room, sheet, *options, code=0):
     return out.read_bytes() if out.exists() else None, report
 
 
-def copy_of(room, folder):
+def copy_of(room, folder, config=PENALTY):
     shutil.copytree(room.root, folder, dirs_exist_ok=True)
-    return Classroom(folder, ordinary(), config=PENALTY)
+    return Classroom(folder, ordinary(), config=config)
 
 
 @pytest.fixture(scope="module")
@@ -177,17 +177,38 @@ def test_blackboard_archive_is_graded_with_its_times(released, tmp_path):
     assert late == {"s_one": 0, "s_two": 60}
 
 
-def test_stale_marks_are_held_back_and_a_lifted_late_mark_is_forgiven(canvas, tmp_path):
+def test_a_late_mark_that_canvas_lifts_is_forgiven(canvas, tmp_path):
     room = copy_of(canvas, tmp_path)
     set_due(room, "2030-03-02 12:00:00 UTC")
-    assert "Late, Student (14): The due date has changed" in fill(room, blank(CANVAS))[1]
+    assert "Late, Student (14): Canvas says that it is late" in fill(room, blank(CANVAS))[1]
     take(room, {"latestudent_14_904_hw.ipynb": room.solved()}, day=6)
-    filled, report = fill(room, CANVAS.format(*CANVAS_GRADES))
-    assert "not final:\n  Late, Student (14): 0.00\n" in report and b"Late" not in filled
-    room.nbgrader("autograde", "--student", "latestudent-14")
     filled, report = fill(room, CANVAS.format(*CANVAS_GRADES))
     assert filled.decode() == UPLOAD.format("22.50", "12.50", "17.50", "22.50", "22.50")
     assert "Changed:\n  Late, Student (14): 0.00 -> 22.50\n" in report
+
+
+def test_canvas_lateness_by_the_hour_has_no_score_until_the_time_is_known(canvas, tmp_path):
+    room = copy_of(canvas, tmp_path, "\nc.LatePolicy.percent_per_hour = 10\n")
+    filled, report = fill(room, blank(CANVAS))
+    assert b'"Late, Student",14,,s4,A,\n' in filled and "but not by how much" in report
+    room.submit("latestudent-14", "2030-03-01 14:30 +0100", "timestamp.txt")
+    # The time outlives another import, here with a deadline that makes it three hours late.
+    set_due(room, "2030-03-01 11:00:00 UTC")
+    take(room, {"latestudent_LATE_14_904_hw.ipynb": room.solved()}, day=6)
+    room.nbgrader("autograde", "--student", "latestudent-14")
+    assert b'"Late, Student",14,,s4,A,15.75\n' in fill(room, blank(CANVAS))[0]
+
+
+def test_no_sheet_carries_a_score_that_is_not_final(canvas, tmp_path):
+    room = copy_of(canvas, tmp_path)
+    room.mark_by_hand("onestudent-11", "why", 30)
+    room.submit("samestudent-12", room.blank())
+    shutil.rmtree(room.root / "submitted/hub")
+    room.run("course", "excuse", "hw", "samestudent-13")
+    filled, report = fill(room, CANVAS.format(*CANVAS_GRADES))
+    assert re.findall(r",(\d+),.*,([\d.]+)\n", filled.decode()) == [("14", "0.00")]
+    assert "not final:\n  Öne, Student (11): 22.50\n" in report
+    assert "excuse them in the LMS too:\n  Same, Student (13)" in report
 
 
 def resaved(**dialect):
@@ -257,7 +278,10 @@ def test_a_worksheet_needs_no_names(moodle):
 
 def test_extra_credit_is_capped_for_moodle(moodle, tmp_path):
     room = copy_of(moodle, tmp_path)
-    room.mark_by_hand("student-a-one", "why", 5)
+    room.mark_by_hand("student-a-one", "why", 3)
+    with room.gradebook() as gradebook:
+        gradebook.find_grade("why", "hw", "hw", "student-a-one").extra_credit = 2
+        gradebook.db.commit()
     filled, report = fill(room, blank(ENGLISH))
     assert filled.decode() == ENGLISH.format("10.00") and "Capped" in report
 

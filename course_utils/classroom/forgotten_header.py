@@ -17,8 +17,10 @@ def refuse_forgotten_header(course: Course, assignment: str, master: Master) -> 
     missing = _grade_ids(release) - {cell.name for cell in master.cells}
     if not missing:
         return
-    near = [*course.root.glob("*.ipynb"), *course.root.glob("[!.]*/*.ipynb")]
-    for path in sorted({*near, *course.folder("source", assignment).parent.glob("*.ipynb")}):
+    near: set[Path] = set()
+    for folder in (course.root, course.folder("source", assignment).parent):
+        near.update(folder.glob("*.ipynb"), folder.glob("[!.]*/*.ipynb"))
+    for path in sorted(near):
         cells = _grade_ids(path)
         if cells and cells <= missing:
             raise GradingError(

@@ -1,5 +1,6 @@
 """Which students and assignments have folders, under any `directory_structure` of nbgrader's."""
 
+import functools
 import glob
 import os
 import stat
@@ -17,8 +18,9 @@ _NOT_STUDENTS = {".ipynb_checkpoints", ".git", ".importing", ".replaced"}
 class Folders:
     def __init__(self, directory: CourseDirectory) -> None:
         self._directory = directory
+        self.path = functools.lru_cache(32)(self._path)  # a student's are asked for several times
 
-    def path(self, step: str, assignment: str, student: str = ".") -> Path:
+    def _path(self, step: str, assignment: str, student: str = ".") -> Path:
         """`step` is source, release, submitted, autograded or feedback."""
         name = getattr(self._directory, f"{step}_directory")
         return Path(self._directory.format_path(name, student, assignment))

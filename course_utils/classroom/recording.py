@@ -26,7 +26,7 @@ from course_utils.classroom.history import (
     history_of,
     user_name,
 )
-from course_utils.classroom.safekeeping import catch_up, refuse_if_lost
+from course_utils.classroom.safekeeping import REPLACED, catch_up, refuse_if_lost
 from course_utils.model.errors import GradingError
 
 _stock_init = api.Gradebook.__init__
@@ -141,7 +141,10 @@ def _listen(gradebook: api.Gradebook, history: History) -> None:
         if old == new:
             return
         db = session.connection()
-        number = max(database.save_number(db) or 0, history.save_number()) + 1
+        recorded, saved = history.save_number(), database.save_number(db) or 0
+        if 0 < saved < recorded:  # since this process opened it
+            raise database.LostGradebook(str(gradebook.engine.url), REPLACED)
+        number = max(saved, recorded) + 1
         pending.entries = entries_for(old, new, pending.who or user_name(), number, pending.reason)
         history.append([])
         database.set_save_number(db, number)

@@ -12,6 +12,8 @@ from course_utils.classroom.history import History, Values, entries_for, history
 from course_utils.model.errors import GradingError
 from course_utils.model.results import RESULT_SUFFIX
 
+REPLACED = "has been replaced by an older or another one"
+
 
 class LostHistory(GradingError):
     def __init__(self, history: History) -> None:
@@ -32,9 +34,9 @@ def refuse_if_lost(db: Connection | None, url: str, directory: CourseDirectory) 
         return
     saved = save_number(db)
     if saved is not None and saved < recorded:
-        # Going through a dump resets the number, and loses nothing.
-        if contents(db) != held(history):
-            raise LostGradebook(url, "has been replaced by an older or another one")
+        # Going through a dump resets the number to 0, and loses nothing.
+        if saved or contents(db) != held(history):
+            raise LostGradebook(url, REPLACED)
     elif not saved and _lacks_every_assignment(db, history):
         raise LostGradebook(url, "has been replaced by an empty one")
     # A process that is killed between its two writes leaves the history one save behind.

@@ -4,6 +4,7 @@ Nothing here writes.
 """
 
 import functools
+import gc
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -52,6 +53,17 @@ def open_records(course: Course) -> Iterator["Records"]:
                 f"{course.root} has no gradebook yet. Run `nbgrader generate_assignment` first."
             )
         yield Records(course, db)
+
+
+@contextmanager
+def whole_term(course: Course) -> Iterator["Records"]:
+    """For a command that reads every assignment. It holds the course meanwhile."""
+    gc.disable()  # it would spend a quarter of the time on rows that form no cycles
+    try:
+        with course.locked(), open_records(course) as records:
+            yield records
+    finally:
+        gc.enable()
 
 
 class Records:

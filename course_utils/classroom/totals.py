@@ -8,7 +8,7 @@ from traitlets.config import Configurable
 
 from course_utils.classroom.course import Course, refuse_unknown
 from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import Records, open_records
+from course_utils.classroom.standings import Records, whole_term
 from course_utils.model.errors import GradingError
 
 
@@ -67,7 +67,7 @@ class Total:
 def totals(course: Course) -> tuple[list[str], list[Total]]:
     """The assignments in order of their due dates, and the students in order of id."""
     settings = Totals(config=course.app.config)
-    with open_records(course) as records:
+    with whole_term(course) as records:
         names = _assignments(course, records, settings)
         everyone = {student: Total(student) for student in records.students(names)}
         for name in names:

@@ -97,6 +97,7 @@ def _split(text: str) -> tuple[datetime, str]:
     return _read_day(day) + _read_clock(clock), zone
 
 
+@functools.lru_cache(1024)  # a class hands in on a few days, and strptime is slow
 def _read_day(text: str) -> datetime:
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b", "", text.lower())
     words = re.findall(r"[^\s,./-]+", re.sub(r"\bsept\b", "sep", text))

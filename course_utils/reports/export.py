@@ -15,7 +15,7 @@ from course_utils.classroom.course import Course, refuse_unknown
 from course_utils.classroom.internals import explain_failure
 from course_utils.classroom.recording import unrecorded_gradebook
 from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import Records, open_records
+from course_utils.classroom.standings import Records, whole_term
 from course_utils.model.errors import GradingError
 from course_utils.reports.settled_gradebook import settle, why_withheld
 from course_utils.reports.tables import write_csv
@@ -81,7 +81,7 @@ def _chosen(records: Records, plugin: ExportPlugin) -> Iterator[tuple[str, Stand
 
 def _write_csv(course: Course, plugin: ExportPlugin, columns: list[str]) -> None:
     rows, warnings = [], []
-    with course.locked(), open_records(course) as records:
+    with whole_term(course) as records:
         for name, standing in _chosen(records, plugin):
             withheld = standing.problem
             if "status" not in columns or standing.excused:
@@ -129,7 +129,7 @@ def _run_other_exporter(course: Course, plugin: ExportPlugin) -> None:
         tempfile.TemporaryDirectory() as folder,
         unrecorded_gradebook(Path(folder, "gradebook.db"), course.directory.course_id) as copy,
     ):
-        with course.locked(), open_records(course) as records:
+        with whole_term(course) as records:
             left_out = settle(copy, records, _chosen(records, plugin))
         plugin.export(copy)
     for name, standing in left_out:

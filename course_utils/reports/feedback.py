@@ -204,7 +204,8 @@ def _failures(cell: CellStanding) -> Iterator[tuple[Outcome, list[Outcome]]]:
 def _cell(node: dict[str, Any], renderer: content.Content) -> dict[str, Any]:
     role, released = node["metadata"].get("nbgrader", {}), _marked(node).get("released")
     source = content.joined(node["source"] if released is None else released)
-    outputs = node.get("outputs", []) if released is None else []
+    # The graded run's own outputs could show hidden inputs.
+    outputs = _marked(node).get("outputs", node.get("outputs", [])) if released is None else []
     if role.get("grade") and not role.get("solution"):
         outputs = outputs[:-1]  # the last lists the outcomes, which the page sets out itself
     if node["cell_type"] == "markdown":
@@ -214,6 +215,7 @@ def _cell(node: dict[str, Any], renderer: content.Content) -> dict[str, Any]:
     return {
         "name": _name(node),
         "kind": node["cell_type"],
+        "note": _marked(node).get("outputs_note", ""),
         "answer": bool(role.get("solution")),
         "body": body if source.strip() else "",
         "outputs": [(output["output_type"], renderer.output(output)) for output in outputs],

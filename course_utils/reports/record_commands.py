@@ -115,13 +115,13 @@ def totals(to: Path | None) -> None:
     `c.Totals` in nbgrader_config.py sets the weights and how many of the lowest are dropped.
     A total that rests on unfinished work is marked as provisional, with the reason.
     """
+    from course_utils.classroom.internals import open_course
     from course_utils.classroom.totals import totals
     from course_utils.reports import listings
 
     if to and to.suffix.lower() != ".csv":
         raise click.UsageError(f"--to takes a name that ends in .csv, not {to}.")
-    with _locked_course() as course:
-        assignments, everyone = totals(course)
+    assignments, everyone = totals(open_course())
     if to:
         listings.write_totals(to, assignments, everyone)
         click.echo(f"Wrote {to}")

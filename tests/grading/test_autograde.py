@@ -193,18 +193,15 @@ def test_a_result_that_a_check_cannot_use_is_the_students_loss(tmp_path):
 def busy_class(tmp_path_factory):
     """A class that takes a while, with marks that hang on random numbers; and its unbroken run."""
     source = checked(cell_seconds=1)
-    source["cells"].append(
-        graded(
-            "luck",
-            1,
-            "import random, numpy\n(random.random() + numpy.random.default_rng().random()) / 2",
-        )
+    source["cells"].append(graded("luck", 1, 'globals().get("luck", 1)'))
+    luck = (
+        "import random, numpy\nluck = (random.random() + numpy.random.default_rng().random()) / 2"
     )
     room = Classroom(tmp_path_factory.mktemp("class"), source, CHECKS).release()
     for number in range(24):
         nb = room.solved(**({"square": WRONG} if number % 3 else {}))
         work = f"import time\nwhile time.process_time() < {0.05 if number else 0.7}: pass"
-        nb["cells"].insert(0, cell(f"{work}  # {number}"))
+        nb["cells"].insert(0, cell(f"{luck}\n{work}  # {number}"))
         room.submit(f"student-{number}", nb)
     room.nbgrader("autograde", "--Grader.workers=1")
     room.unbroken = state(room)

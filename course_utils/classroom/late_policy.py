@@ -125,6 +125,8 @@ class LateRule:
             )
             amount = round(base * percent / 100, 2)
             steps.append(f"{percent:g}% of the {base:g} points that {which} is {amount:g}.")
+            if amount > score:
+                steps.append("No score goes below 0.")
         return steps
 
 

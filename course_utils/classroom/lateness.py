@@ -51,7 +51,9 @@ def hand_in_time(
 def timestamp_in(course: Course, folder: Path) -> datetime | None:
     path = os.path.join(folder, TIMESTAMP)
     try:
-        if os.path.islink(path) or not os.path.isfile(path):
+        if os.path.islink(path):
+            raise UnclearTime("it is a link")
+        if not os.path.isfile(path):
             return None
         with open(path, "rb") as file:
             text = file.read(1000).decode("utf-8-sig", "replace").strip()

@@ -81,14 +81,14 @@ def _replace_gradebook(course: Course) -> list[str]:
     if not values:
         warnings.append("There was no history: manual marks, names and due dates are not restored.")
     counts = [
-        f"{sum(key.kind == kind for key in values)} {name}"
+        f"{name}: {sum(key.kind == kind for key in values)}"
         for kind, name in (
             ("student", "students"),
             ("mark", "manual marks"),
             ("comment", "comments"),
         )
     ]
-    summary = f"Restored {path}" + (f", with {', '.join(counts)}." if values else ".")
+    summary = f"Restored {path}" + (f" ({', '.join(counts)})." if values else ".")
     return [summary, *warnings, "Restart the formgrader if it is running."]
 
 

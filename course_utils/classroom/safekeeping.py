@@ -40,7 +40,8 @@ def refuse_if_lost(db: Connection | None, url: str, directory: CourseDirectory) 
     elif not saved and _lacks_every_assignment(db, history):
         raise LostGradebook(url, "has been replaced by an empty one")
     # A process that is killed between its two writes leaves the history one save behind.
-    if saved and (saved > recorded + 1 or not history.path.exists()):
+    # The history is read again, since others may have saved meanwhile.
+    if saved and (saved > history.save_number() + 1 or not history.path.exists()):
         raise LostHistory(history)
 
 

@@ -37,11 +37,11 @@ class NotebookStanding:
     @cached_property
     def problem(self) -> str:
         """Why it is not graded; empty if it is, or if TAs have filled in every gap."""
-        if self.stale:
-            return self.stale
         gaps = [cell.mark for cell in self.cells.values() if cell.score is None]
-        if self.result is None:
-            return NOT_AUTOGRADED if len(gaps) == len(self.cells) > 0 else ""
+        if self.result is None and len(gaps) == len(self.cells) > 0:
+            return NOT_AUTOGRADED
+        if self.stale or self.result is None:
+            return self.stale
         if any(mark and mark.status == "ungraded" for mark in gaps):
             return self.result.problem
         return ""

@@ -94,9 +94,24 @@ def test_every_way_in_is_recorded_and_restored(room):
     ):
         assert line in listed
     assert "0.25" not in listed and " ann " not in room.run("course", "history", "--student=bob")
-    assert "3 students, 2 manual marks, 2 comments" in room.run("course", "restore")
+    assert "students: 3, manual marks: 2, comments: 2" in room.run("course", "restore")
     assert everything(room) == before
     assert "Nothing was restored" in room.run("course", "restore")
+
+
+def test_saves_from_two_processes_at_once_are_all_recorded(room):
+    room.run("nbgrader", "export")
+    runs = []
+    for name in "ab":
+        room.write(f"{name}.csv", "\n".join(["id", *(f"{name}{number}" for number in range(30))]))
+        runs.append(room.start("nbgrader", "db", "student", "import", f"{name}.csv"))
+    room.run("nbgrader", "export")
+    for run in runs:
+        output = run.communicate()[0]
+        assert run.returncode == 0, output
+    listed = room.run("course", "history", "--all")
+    assert len(re.findall(r"\(nbgrader db\) +[ab]\d+ +student: none", listed)) == 60
+    assert not re.search(r"unknown .* student:", listed)
 
 
 def overwrite_a_page_of_marks(path):

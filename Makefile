@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt course_utils/guard.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
@@ -13,7 +13,12 @@ install: .venv/installed
 demo: install
 	$(BIN)/course demo
 
-test: install
+.venv/older-numpy/installed: tests/support/older_kernel.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
+test: install .venv/older-numpy/installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: install
@@ -24,6 +29,7 @@ lint: install
 
 audit: install
 	$(BIN)/course audit
+	$(BIN)/pytest -n 2 tests/compatibility/slow_old_assignments.py
 
 release: install
 	$(BIN)/nbgrader generate_assignment '*' --force --no-db

@@ -6,12 +6,11 @@ There is no sandbox, checker process, repair or gradebook here.
 
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from course_utils.checks import cells
-from course_utils.grading.pool import forkserver
-from course_utils.grading.sandbox.guest.shell import Shell
+from course_utils.checks.running.kernel import Code, Kernel
+from course_utils.grading.sandbox.guest.warm_up import warm_up
 from course_utils.model import syntax
 
 
@@ -21,15 +20,15 @@ def main(source, *notebooks):
         [cell["source"] for cell in cells.read_cells(Path(path)) if cell["cell_type"] == "code"]
         for path in notebooks
     ]
-    forkserver.warm_up([module for text in code[0] for module in syntax.imported(text)])
+    warm_up([module for text in code[0] for module in syntax.imported(text)])
     cells.suite()
     for number, sources in enumerate(code):
         if number >= len(os.sched_getaffinity(0)):
             os.wait()
         if os.fork() == 0:
-            with open(os.devnull, "w") as null, redirect_stdout(null), redirect_stderr(null):
-                for text in sources:
-                    Shell.instance().run_cell(text, store_history=True)
+            Kernel.get().start(sink=lambda event: None)
+            for text in sources:
+                Kernel.get().run(Code(text))
             os._exit(0)
     for _ in range(min(len(code), len(os.sched_getaffinity(0)))):
         os.wait()

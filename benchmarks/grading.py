@@ -17,7 +17,8 @@ from pathlib import Path
 import psutil
 import workloads
 
-from course_utils.grading.pool.local import environment
+from course_utils.grading.pool.kernels import Python
+from course_utils.grading.pool.servers import environment
 
 ASSIGNMENTS = ["conditional_density", "pqmass", "flows", "factor_analysis"]
 PARTS = ["plain", "torch", *ASSIGNMENTS, "scale"]
@@ -151,7 +152,9 @@ class Bench:
         sample = sorted(seconds)[: self.sample]
         notebooks = [room.root / "autograded" / who / name / f"{name}.ipynb" for who in sample]
         bare = [sys.executable, Path(__file__).with_name("bare.py"), room.root / "source" / name]
-        cpu = float(subprocess.check_output([*bare, *notebooks], env=environment(self.folder)))
+        cpu = float(
+            subprocess.check_output([*bare, *notebooks], env=environment(self.folder, Python(), {}))
+        )
         limit = cpu / CORES * sum(seconds.values()) / sum(seconds[who] for who in sample)
         room.submit("s000", room.blank())
         start_up = timed(lambda: room.nbgrader("autograde"))

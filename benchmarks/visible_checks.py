@@ -10,16 +10,19 @@ os.environ.update(OMP_NUM_THREADS="1", MPLBACKEND="agg")
 
 def main(folder):
     from course_utils.checks.cells import read_cells
+    from course_utils.checks.running.kernel import Code, fresh_kernel
+    from course_utils.model.markers import HIDDEN_TESTS
 
-    os.chdir(folder)
-    namespace, seconds = {"__name__": "__main__"}, {}
-    for cell in read_cells(next(Path().glob("*.ipynb"))):
-        if cell["cell_type"] == "code" and "demo" not in cell["metadata"].get("tags", ()):
-            visible = cell["source"].partition("### BEGIN HIDDEN TESTS")[0]
-            started = time.process_time()
-            exec(visible.replace("check_notebook(", "str("), namespace)
-            if not seconds or "check(" in visible:
-                seconds[cell["id"]] = time.process_time() - started
+    seconds = {}
+    with fresh_kernel(Path(folder), sink=lambda event: None) as kernel:
+        for cell in read_cells(next(Path().glob("*.ipynb"))):
+            if cell["cell_type"] == "code" and "demo" not in cell["metadata"].get("tags", ()):
+                visible = cell["source"].partition(HIDDEN_TESTS.begin)[0]
+                started = time.process_time()
+                if kernel.run(Code(visible.replace("check_notebook(", "str("))).error:
+                    raise kernel.last_error
+                if not seconds or "check(" in visible:
+                    seconds[cell["id"]] = time.process_time() - started
     set_up = seconds.pop(next(iter(seconds)))
     slowest = max(seconds, key=seconds.get)
     print(

@@ -83,7 +83,7 @@ def course_assignment(folder, name, students):
 
 def copy_of(room, folder, students):
     """The course as it was before grading, with only these students."""
-    clutter = shutil.ignore_patterns("submitted", "autograded", "feedback", "gradebook.db")
+    clutter = shutil.ignore_patterns("submitted", "autograded", "feedback", "gradebook*")
     shutil.copytree(room.root, folder, ignore=clutter)
     for student in students:
         shutil.copytree(room.root / "submitted" / student, folder / "submitted" / student)

@@ -43,7 +43,7 @@ def number(value: Any, what: str) -> float:
 
 def close(
     seen: Any,
-    expected: Any,
+    due: Any,
     what: str,
     *,
     rtol: float = 1e-6,
@@ -52,13 +52,13 @@ def close(
     factors: Mapping[float, str] | None = None,
     offsets: Mapping[float, str] | None = None,
 ) -> None:
-    """Raise `Failure` unless `seen` has the shape and values of `expected`. NaN equals NaN.
+    """Raise `Failure` unless `seen` has the expected shape and values, `due`. NaN equals NaN.
 
     `hints` adds a question to a relation, by its name in `relations` ("sign", "nan", ...), or to
     any mismatch that no relation explains ("otherwise"). `factors` and `offsets` say what a
     particular ratio or difference would mean here, such as the batch size.
     """
-    expected = np.asarray(expected, dtype=np.float64)
+    expected = np.asarray(due, dtype=np.float64)
     if expected.ndim == 0:
         seen = np.asarray(number(seen, what))
     else:

@@ -21,8 +21,11 @@ _current: "Student | None" = None
 class StudentError(AssertionError):
     """The student's code raised an exception. `kinds` names its class and the bases of that."""
 
-    def __init__(self, kinds: list[str], message: str, frames: list[str]) -> None:
+    def __init__(
+        self, kinds: list[str], message: str, frames: list[str], raised_here: bool = True
+    ) -> None:
         super().__init__(f"{kinds[0]}: {message}" if message else kinds[0])
+        self.raised_here = raised_here  # in the notebook's own code, and not in a library
         self.kinds, self.message, self.frames = kinds, message, frames
 
 
@@ -144,7 +147,7 @@ def as_error(error: Any) -> StudentError:
     kinds = [str(kind)[:80] for kind in error["kinds"][:20]]
     frames = [str(frame)[:300] for frame in error["frames"][:10]]
     kind = _MissingAttribute if "AttributeError" in kinds else StudentError
-    return kind(kinds, str(error["message"])[:1000], frames)
+    return kind(kinds, str(error["message"])[:1000], frames, bool(error["raised_here"]))
 
 
 def describe(value: Any) -> str:

@@ -43,8 +43,12 @@ class Cell(Struct):
         return self.name.startswith("capstone")
 
     @property
+    def demo(self) -> bool:
+        return "demo" in self.metadata.get("tags", ()) and not self.capstone
+
+    @property
     def slow(self) -> bool:
-        return self.capstone or "demo" in self.metadata.get("tags", ())
+        return self.capstone or self.demo
 
 
 class Master(Struct):
@@ -65,6 +69,7 @@ class Assignment(Struct):
     staff: Files
     students_may_edit: list[str]
     execute: bool = True  # False marks the outputs that students saved
+    ignored_stderr: str = ""  # a pattern for output on stderr that never costs a mark
 
     @property
     def has_checks(self) -> bool:
@@ -78,7 +83,11 @@ class Assignment(Struct):
     def points(self) -> float:
         return sum(cell.points or 0 for nb in self.notebooks.values() for cell in nb.cells)
 
+    @property
+    def supplied(self) -> set[str]:
+        """The instructor's files that replace a student's copies."""
+        return self.files.keys() - set(self.students_may_edit)
+
     def over(self, own: Files) -> Files:
         """A student's files with the instructor's laid over them."""
-        given = {n: data for n, data in self.files.items() if n not in self.students_may_edit}
-        return overlay(own, given)
+        return overlay(own, {name: self.files[name] for name in sorted(self.supplied)})

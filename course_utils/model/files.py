@@ -2,7 +2,8 @@
 
 import fnmatch
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from course_utils.model.errors import Unreadable
@@ -14,30 +15,48 @@ MAX_FILES = 5_000
 CLUTTER = (".git", "__MACOSX", "._*", ".DS_Store", ".ipynb_checkpoints", "__pycache__")
 
 
-def read_folder(folder: Path, ignore: Sequence[str], limited: bool = True) -> Files:
-    """A folder's files. A student's links are not followed: they could point at the solutions."""
+def read_folder(
+    folder: Path, ignore: Sequence[str], limited: bool = True, supplied: Collection[str] = ()
+) -> Files:
+    """A folder's files. `limited` is for a student's, whose links could point at the solutions.
+
+    Copies of the `supplied` files are left out, and do not count towards the limits.
+    """
+    free = {str(parent) for name in supplied for parent in PurePosixPath(name).parents}
     files: Files = {}
     size = entries = 0
-    pending = [folder]
-    while pending:
-        for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
-            path = Path(entry)
-            if any(fnmatch.fnmatch(entry.name, pattern) for pattern in (*ignore, *CLUTTER)):
-                continue
-            is_file = entry.is_file(follow_symlinks=not limited)
-            entries += 1
-            size += entry.stat().st_size if is_file else 0
-            if limited and (entries > MAX_FILES or size > MAX_SUBMISSION_MB * 2**20):
-                raise Unreadable(
-                    f"the submission is over the limit of {MAX_FILES:,} files "
-                    f"or {MAX_SUBMISSION_MB} MB",
-                    "too_large",
-                )
-            if is_file:
-                files[path.relative_to(folder).as_posix()] = path.read_bytes()
-            elif entry.is_dir(follow_symlinks=False) and not (path / "pyvenv.cfg").exists():
-                pending.append(path)
+    for name, entry in _walk(folder, (*ignore, *CLUTTER), follows_links=not limited):
+        is_file = entry.is_file(follow_symlinks=not limited)
+        if name in (supplied if is_file else free):
+            continue
+        entries += 1
+        size += entry.stat().st_size if is_file else 0
+        if limited and (entries > MAX_FILES or size > MAX_SUBMISSION_MB * 2**20):
+            limit = f"{MAX_FILES:,} files or {MAX_SUBMISSION_MB} MB"
+            raise Unreadable(f"the submission is over the limit of {limit}", "too_large")
+        if is_file:
+            files[name] = Path(entry).read_bytes()
     return dict(sorted(files.items()))
+
+
+def _walk(
+    folder: Path, ignore: Sequence[str], follows_links: bool
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each entry with its relative path, in which bytes that are not UTF-8 are replaced."""
+    is_ignored = re.compile("|".join(map(fnmatch.translate, ignore))).match
+    pending = [("", folder, [os.path.realpath(folder)])]
+    while pending:
+        prefix, path, above = pending.pop()
+        for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+            if is_ignored(entry.name):
+                continue
+            name = prefix + os.fsencode(entry.name).decode(errors="replace")
+            yield name, entry
+            if entry.is_dir(follow_symlinks=follows_links):
+                real = os.path.realpath(entry)
+                leads_back = any(Path(parent).is_relative_to(real) for parent in above)
+                if not leads_back and not os.path.exists(Path(entry, "pyvenv.cfg")):
+                    pending.append((f"{name}/", Path(entry), [*above, real]))
 
 
 def write_folder(folder: Path, files: Files) -> None:

@@ -1,14 +1,10 @@
 """What the main process sends to a checker, and what comes back."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from course_utils.model.errors import Unreadable
 from course_utils.model.files import Files
 from course_utils.model.results import Result
-
-Grants = list[tuple[str, int]]  # paths, with Landlock rights
 
 
 class Policy(Struct):
@@ -22,7 +18,7 @@ class Policy(Struct):
 
 
 class Job(Struct):
-    """One student's work. Together with the assignment it is all that a worker needs."""
+    """One student's work. Together with the assignment it is all that a checker needs."""
 
     student: str
     files: Files
@@ -33,19 +29,6 @@ class Job(Struct):
     skip: frozenset[str] = frozenset()  # ids of the instructor's cells
     cell_seconds: float | None = None
     until_first_loss: bool = False
-
-
-class Setup(Struct):
-    """What a student's process is told when it starts."""
-
-    scratch: Path  # all that it may write
-    folder: Path  # where the notebook runs, inside the scratch folder
-    readable: Grants | None  # None: no sandbox
-    memory_bytes: int
-    file_bytes: int
-    seed: int
-    jax_cache: Path | None
-    fills_cache: bool
 
 
 class Graded(Struct):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from course_utils.model.errors import Unreadable
+from course_utils.model.outputs import Output
 
 MAX_NOTEBOOKS = 50
 MAX_NOTEBOOK_MB = 64
@@ -22,6 +23,7 @@ class Written:
     name: str = ""  # its grade_id
     id: str = ""
     attachments: dict[str, Any] = field(default_factory=dict)
+    outputs: list[Output] | None = None  # as they were saved; None if the cell was never run
 
     @property
     def code(self) -> str:
@@ -29,7 +31,7 @@ class Written:
 
 
 def read_notebook(data: bytes) -> list[Written]:
-    """The cells of a notebook of format 3 or 4. Outputs and other metadata are left behind."""
+    """The cells of a notebook of format 3 or 4. Other metadata is left behind."""
     if not data.strip():
         raise Unreadable("it is empty", "empty")
     if data.startswith(b"%PDF"):
@@ -75,7 +77,24 @@ def _cell(raw: Any) -> Written:
             for name, bundle in _get(raw, "attachments", dict).items()
             if isinstance(bundle, dict)
         },
+        _outputs(raw),
     )
+
+
+def _outputs(raw: Any) -> list[Output] | None:
+    outputs = []
+    for saved in _get(raw, "outputs", list):
+        kind = _get(saved, "output_type", str)
+        if kind == "stream":
+            name: Any = "stderr" if _get(saved, "name", str) == "stderr" else "stdout"
+            outputs.append(Output(name, {"text": _text(saved, "text")}))
+        elif kind == "error":
+            outputs.append(Output(kind, {key: _text(saved, key) for key in ("ename", "evalue")}))
+        elif kind in ("display_data", "execute_result"):
+            bundle = _get(saved, "data", dict)
+            data = {_clean(mime): _text(bundle, mime) for mime in bundle if "json" not in mime}
+            outputs.append(Output(kind, data))
+    return outputs if outputs or _get(raw, "execution_count", int) else None
 
 
 def _get(node: Any, key: str, kind: type) -> Any:

@@ -8,9 +8,6 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from IPython.core.inputtransformer2 import TransformerManager
-
-_TRANSFORMER = TransformerManager()
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 _CELL_MAGICS_OF_PYTHON = ("%%time", "%%capture", "%%prun")
@@ -24,16 +21,11 @@ def squeezed(source: str) -> str:
     return "".join(source.split())
 
 
-def to_python(source: str) -> str:
-    """The source with IPython's magics spelt as calls."""
-    return _TRANSFORMER.transform_cell(source)
-
-
 def without_magics(source: str) -> str:
     """The source with each magic or shell command moved into a comment, line for line.
 
     `%pwd` becomes `pass  # magic: %pwd`, and `x = !ls` becomes `x = None  # magic: !ls`. That is
-    near enough for reading, whereas `to_python` takes time quadratic in the number of magics.
+    near enough for reading, whereas IPython's own translation takes time quadratic in their number.
     """
     start = source.lstrip()
     if start.startswith("%%") and not start.startswith(_CELL_MAGICS_OF_PYTHON):

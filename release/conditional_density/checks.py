@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from course_utils.checks import expect, probe
+from course_utils.checks import Failure, expect, probe
 from course_utils.lab.kdtree import build_tree
 
 GRID = np.linspace(-12, 12, 481)
@@ -18,9 +18,11 @@ KERNELS = {
 
 def assert_unit_area(density, what, grid=GRID):
     area = np.trapezoid(density, grid)
-    assert abs(area - 1) < 1e-3, f"{what} has area {area:.4g}; 1 is due." + (
-        "\nHint: The area is set by what you divide by." if 0 < area < np.inf else ""
-    )
+    if not abs(area - 1) < 1e-3:
+        raise Failure(
+            f"{what} has area {area:.4g}; expected 1.",
+            "The area is set by what you divide by." if 0 < area < np.inf else "",
+        )
 
 
 def spread(density, centre):
@@ -34,10 +36,10 @@ def test_kde_of_one_point(student):
     bump = expect.array(student.kernel_density(GRID, np.array([1.0]), 0.6), GRID.shape, what)
     hint = "The bandwidth is the standard deviation of the bump: compare your exponent with K_h."
     peak = GRID[bump.argmax()]
-    assert np.isclose(peak, 1), f"{what} peaks at {peak:.3g}; a peak at 1 is due."
+    assert np.isclose(peak, 1), f"{what} peaks at {peak:.3g}; expected a peak at 1."
     width = spread(bump, 1)
     assert abs(width - 0.6) < 1e-3, (
-        f"{what} has standard deviation {width:.4g}; 0.6 is due.\nHint: {hint}"
+        f"{what} has standard deviation {width:.4g}; expected 0.6.\nHint: {hint}"
     )
 
 
@@ -160,15 +162,16 @@ def assert_within_bound(student, queries, data, shape, h, tolerance, leaf_size=1
             student.dual_tree_sums, queries, data, shape, h, tolerance, leaf_size
         )
         seen = expect.array(seen, (len(queries),), "dual_tree_sums(...)")
-        due = KERNELS[shape](cdist(queries, data) / h).sum(axis=1)
-        holds = np.abs(seen - due).max() <= tolerance * len(data) + 1e-5 * (1 + due.max())
-        return holds, seen, due, evaluations / (len(queries) * len(data))
+        expected = KERNELS[shape](cdist(queries, data) / h).sum(axis=1)
+        holds = np.abs(seen - expected).max() <= tolerance * len(data) + 1e-5 * (1 + expected.max())
+        return holds, seen, expected, evaluations / (len(queries) * len(data))
 
-    holds, seen, due, share = attempt(shape, tolerance)
-    worst = np.abs(seen - due).argmax()
+    holds, seen, expected, share = attempt(shape, tolerance)
+    worst = np.abs(seen - expected).argmax()
     assert holds, (
         f"With a {shape} kernel, {len(data)} data points and tolerance {tolerance:.3g}, query "
-        f"{worst} got {seen[worst]:.5g}; {due[worst]:.5g} ± {tolerance * len(data):.3g} is due."
+        f"{worst} got {seen[worst]:.5g}, "
+        f"expected {expected[worst]:.5g} ± {tolerance * len(data):.3g}."
         f"\nHint: {_why_out_of_bound(attempt, queries, data)}"
     )
     return share
@@ -177,22 +180,22 @@ def assert_within_bound(student, queries, data, shape, h, tolerance, leaf_size=1
 def _why_out_of_bound(attempt, queries, data):
     """Try the walk with nothing to approximate, and then with nothing to get wrong."""
     n, coincident = len(data), (cdist(queries, data) == 0).sum(axis=1)
-    exact, seen, due, share = attempt("Cauchy", 0.0)
+    exact, seen, expected, share = attempt("Cauchy", 0.0)
     if exact and attempt("flat", 1e-3)[0] and attempt("tent", 0.0)[0]:
         return (
             "Your sums are exact at tolerance 0, so look at the pairs of nodes that you settle "
             "early. How far can one kernel value be from the value that you use in its place?"
         )
-    if np.allclose(seen * n, due):
-        return "You return the mean of the kernel values, where their sum is due."
+    if np.allclose(seen * n, expected):
+        return "You return the mean of the kernel values instead of their sum."
     if exact:
         return (
             "Your leaves add up, but flat stretches of a kernel go wrong. A settled pair "
             "must add one value for each of its data points to what its queries have so far."
         )
-    if np.allclose(np.sort(seen), np.sort(due)):
+    if np.allclose(np.sort(seen), np.sort(expected)):
         return "The right sums are there, in another order. `indices` says where each belongs."
-    if coincident.any() and np.allclose(seen, due - coincident):
+    if coincident.any() and np.allclose(seen, expected - coincident):
         return "A data point at distance 0 from a query counts like any other."
     if share < 1:
         return (
@@ -217,7 +220,7 @@ def test_tree_skips_distant_pairs(student, rng):
     queries, data = rng.random((2, 1000, 1))
     share = assert_within_bound(student, queries, data, "Gaussian", 0.005, 1e-4)
     assert share <= 0.25, (
-        f"You evaluated the kernel for {share:.0%} of the pairs; at most 25% is due."
+        f"You evaluated the kernel for {share:.0%} of the pairs; expected at most 25%."
         "\nHint: Distant boxes should be settled from their two bounds alone."
     )
 
@@ -248,4 +251,4 @@ def test_hybrid_backs_off(student):
     what = f"hybrid_weights([0, 0], {SENSORS.tolist()}, h=0.6, width=1, k=100, min_points=2)"
     value = student.hybrid_weights(np.zeros(2), SENSORS, 0.6, 1.0, 100, 2)
     n_filtered = hybrid_result(value, 4, what)[1]
-    assert n_filtered == 1, f"n_filtered of {what}: got {n_filtered:g}; 1 is due."
+    assert n_filtered == 1, f"n_filtered of {what}: got {n_filtered:g}, expected 1."

@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.flatten_util import ravel_pytree
 
-from course_utils.checks import StudentError, expect, probe
+from course_utils.checks import Failure, StudentError, expect, probe
 from course_utils.lab import latent
 
 # Probes: they run beside your code, and return data or a function that does.
@@ -157,7 +157,7 @@ def layout(model, n, **options):
             raise
         where = "".join(f" In {frame}" for frame in error.frames[-1:])
         cause = str(error).splitlines()[0]
-        raise AssertionError(f"Your code raised {cause}{where}\nHint: {hint}") from None
+        raise Failure(f"Your code raised {cause}{where}", hint) from None
 
 
 def expect_names(sites):
@@ -180,19 +180,19 @@ def expect_sites(model, n, k, d, **options):
     for name, width in [("z", k), ("x", d)]:
         site = sites[name]
         assert len(site["event"]) == 1, (
-            f"{call}, `{name}` has event shape {site['event']}; ({width},) is due."
+            f"{call}, `{name}` has event shape {site['event']}; expected ({width},)."
             "\nHint: .to_event(1) makes the last axis, and only that one, a single vector."
         )
         assert site["plates"] == [n], (
-            f"{call}, `{name}` is in plates of sizes {site['plates']}; [{n}] is due."
+            f"{call}, `{name}` is in plates of sizes {site['plates']}; expected [{n}]."
             "\nHint: Draw it inside one plate of size N."
         )
         assert site["shape"] == (n, width), (
-            f"{call}, `{name}` has shape {site['shape']}; {(n, width)} is due."
+            f"{call}, `{name}` has shape {site['shape']}; expected {(n, width)}."
             "\nHint: Do all sizes follow from the arguments? The plate supplies the first axis."
         )
     assert sites["mu"]["shape"] == (n, d), (
-        f"{call}, `mu` has shape {sites['mu']['shape']}; {(n, d)} is due."
+        f"{call}, `mu` has shape {sites['mu']['shape']}; expected {(n, d)}."
         "\nHint: It has the shape of x, one row for each z."
     )
     assert not sites["z"]["observed"], "`z` is observed.\nHint: Only x takes obs=."
@@ -211,7 +211,7 @@ def expect_unit_mass(log_density, what):
     values = expect.array(log_density(x), (len(x),), f"{what} for {len(x)} points")
     mass = np.exp(values.clip(max=100)).sum() * spacing**2
     assert abs(mass - 1) < 0.02, (
-        f"The exponential of {what} integrates to {mass:.4g} over the plane; 1 is due."
+        f"The exponential of {what} integrates to {mass:.4g} over the plane; expected 1."
         "\nHint: So this is not yet a log-density. Compare it with the formula, term by term."
     )
 
@@ -219,7 +219,7 @@ def expect_unit_mass(log_density, what):
 def samples_of(student, name, width, least):
     samples = expect.array(getattr(student, name), None, name)
     assert samples.ndim >= 2 and len(samples) >= least and samples[0].size == width, (
-        f"{name} has shape {samples.shape}; {least} rows of {width} numbers are due."
+        f"{name} has shape {samples.shape}; expected {least} rows of {width} numbers."
     )
     assert np.isfinite(samples).all(), f"{name} holds NaN or infinite values."
     return samples.reshape(-1, width)
@@ -244,7 +244,9 @@ def test_circle_is_a_ring(student):
     z, x = expect.parts(draw(key_from(1)), 2, "sample_circle(key, 200)")
     expect.array(z, (200, 1), "z, the first result")
     radius = np.median(np.linalg.norm(expect.array(x, (200, 2), "x, the second result"), axis=1))
-    assert abs(radius - 1) < 0.1, f"The median distance from the origin is {radius:.3g}; 1 is due."
+    assert abs(radius - 1) < 0.1, (
+        f"The median distance from the origin is {radius:.3g}; expected 1."
+    )
 
 
 def test_linear_is_a_density(student):
@@ -292,7 +294,7 @@ def test_image_results_exist(student):
     params_of(student, "microscope_params")
     samples = samples_of(student, "microscope_samples", 576, 100)
     assert samples.min() >= 0 and samples.max() <= 1, (
-        f"The pixels run from {samples.min():.3g} to {samples.max():.3g}; [0, 1] is due."
+        f"The pixels run from {samples.min():.3g} to {samples.max():.3g}; expected [0, 1]."
     )
 
 

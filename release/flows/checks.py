@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from course_utils.checks import expect, probe
+from course_utils.checks import Failure, expect, probe
 from course_utils.lab.flow_training import best_device
 
 LAYERS = ("in_layer", "mid_layer1", "mid_layer2", "out_layer")
@@ -369,8 +369,9 @@ def test_sigmoid_stays_finite(student):
     """The inverse's log-determinant is finite at ±30."""
     inverse = Pass(build(student.InvertibleReverseSigmoid, 1), inverse=True)
     ldj = inverse.ldj(np.array([[-30.0], [30.0]]))[:, 0]
-    hint = "\nHint: What is 1 - sigmoid(30) in float32?" if np.isinf(ldj[1]) else ""
-    assert np.isfinite(ldj).all(), f"`ldj` for the inputs -30 and 30 is {ldj}.{hint}"
+    hint = "What is 1 - sigmoid(30) in float32?" if np.isinf(ldj[1]) else ""
+    if not np.isfinite(ldj).all():
+        raise Failure(f"`ldj` for the inputs -30 and 30 is {ldj}.", hint)
 
 
 def test_flow_sigmoid_round_trip(student, rng):

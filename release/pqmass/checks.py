@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy import special
 
-from course_utils.checks import StudentError, expect, probe
+from course_utils.checks import Failure, StudentError, expect, probe
 
 # Reading results. Arguments are copied on their way to your code.
 
@@ -17,7 +17,7 @@ def items(value, what):
         return list(listed)
     rows = expect.array(value, None, what)
     assert rows.ndim == 2, (
-        f"{what}: got shape {rows.shape}; one sample a row is due, as in the input."
+        f"{what}: got shape {rows.shape}, expected one sample a row, as in the input."
         "\nHint: Join and remove along the first axis only, and return samples, not indices."
     )
     return [tuple(row) for row in rows.tolist()]
@@ -34,25 +34,18 @@ def counts(student, samples, references, *args, **kwargs):
     result = expect.array(
         student.voronoi_counts(samples, references, *args, **kwargs), None, "voronoi_counts"
     )
-    assert result.ndim != 1 or len(result) == len(references), (
-        f"Got {len(result)} counts for {len(references)} references and {len(samples)} samples."
-        "\nHint: "
-        + (
-            "That is one entry for each sample. How many samples fall in each cell?"
-            if len(result) == len(samples)
-            else "Does a cell that no sample falls in still get its count of 0?"
-        )
-    )
+    if result.ndim == 1 and len(result) != len(references):
+        hint = "Does a cell that no sample falls in still get its count of 0?"
+        if len(result) == len(samples):
+            hint = "That is one entry for each sample. How many samples fall in each cell?"
+        sizes = f"{len(references)} references and {len(samples)} samples"
+        raise Failure(f"Got {len(result)} counts for {sizes}.", hint)
     result = expect.array(result, (len(references),), "voronoi_counts")
-    assert np.isclose(result.sum(), len(samples)), (
-        f"The counts add up to {result.sum():g} for {len(samples)} samples."
-        "\nHint: "
-        + (
-            "These are shares; whole counts are due."
-            if np.isclose(result.sum(), 1)
-            else "Every sample belongs to exactly one cell, even if several share it or it is tied."
-        )
-    )
+    if not np.isclose(result.sum(), len(samples)):
+        hint = "Every sample belongs to exactly one cell, even if several share it or it is tied."
+        if np.isclose(result.sum(), 1):
+            hint = "These are shares. Return whole counts."
+        raise Failure(f"The counts add up to {result.sum():g} for {len(samples)} samples.", hint)
     return result
 
 
@@ -97,12 +90,12 @@ def columns(result, length, what):
     )
 
 
-def holds(seen, due, what, hint="", atol=1e-5):
+def holds(seen, expected, what, hint="", atol=1e-5):
     """Assert a property of the answer. The hint is about the property, whatever the numbers."""
-    assert np.isclose(seen, due, rtol=1e-4, atol=atol), (
-        f"{what}: got {seen:.5g}; {due:.5g} is due."
-        + (f"\nHint: {hint}" if hint and np.isfinite(seen) else "")
-    )
+    if not np.isclose(seen, expected, rtol=1e-4, atol=atol):
+        raise Failure(
+            f"{what}: got {seen:.5g}, expected {expected:.5g}.", hint if np.isfinite(seen) else ""
+        )
 
 
 # Stand-ins, recorders and probes. They run beside your code.
@@ -218,10 +211,11 @@ def test_split_example(student, rng):
         (4, 12, 9): "Nothing was removed. `np.delete` returns a new array.",
         (4, 7, 10): "The order is (references, rest_p, rest_q).",
     }
-    assert sizes == [4, 10, 7], (
-        f"references, rest_p and rest_q have {sizes} rows; [4, 10, 7] are due."
-        + (f"\nHint: {clues[tuple(sizes)]}" if tuple(sizes) in clues else "")
-    )
+    if sizes != [4, 10, 7]:
+        raise Failure(
+            f"references, rest_p and rest_q have {sizes} rows; expected [4, 10, 7].",
+            clues.get(tuple(sizes), ""),
+        )
 
 
 def test_split_is_seeded(student):
@@ -258,9 +252,10 @@ def test_counts_of_words(student):
     except StudentError as error:
         if not {"TypeError", "ValueError", "IndexError"} & set(error.kinds):
             raise
-        raise AssertionError(
-            f"Your code raised {error}\nHint: Here the samples are a 1-D array of strings, which "
-            "only `metric` can compare: no arithmetic, and no `cdist`."
+        raise Failure(
+            f"Your code raised {error}",
+            "Here the samples are a 1-D array of strings, which only `metric` can compare: "
+            "no arithmetic, and no `cdist`.",
         ) from None
     expect.close(seen, [3, 2], f"The counts of {words.tolist()} for {references}")
 
@@ -285,9 +280,9 @@ def test_chi2_symmetries(student):
 
 def test_chi2_ignores_an_empty_cell(student):
     """A cell that is empty in both samples changes nothing."""
-    due = pearson(student, [30, 10, 20], [12, 25, 23])
+    expected = pearson(student, [30, 10, 20], [12, 25, 23])
     seen = pearson(student, [30, 0, 10, 20], [12, 0, 25, 23])
-    for name, value, before in zip(["chi2", "dof"], seen[::2], due[::2], strict=True):
+    for name, value, before in zip(["chi2", "dof"], seen[::2], expected[::2], strict=True):
         assert np.isclose(value, before, rtol=1e-4), (
             f"An empty cell changed {name} from {before:.5g} to {value:.5g}."
             "\nHint: Drop the cells that are empty in both samples before anything else."
@@ -359,8 +354,8 @@ def test_mmd_limits(student):
     hint = "Here every k is 1. Is each sum divided by its number of terms, and weighted 1, 1, -2?"
     holds(mmd2(student, x, y, 1e-9), 0, "MMD² for γ = 1e-9", hint)
     hint = "The exponent is -γ times the squared distance."
-    seen, due = mmd2(student, 2 * x, 2 * y, 0.2), mmd2(student, x, y, 0.8)
-    holds(seen, due, "MMD² with the points doubled and γ quartered", hint)
+    seen, expected = mmd2(student, 2 * x, 2 * y, 0.2), mmd2(student, x, y, 0.8)
+    holds(seen, expected, "MMD² with the points doubled and γ quartered", hint)
 
 
 def test_mmd_linear_shift(student):
@@ -384,7 +379,7 @@ def test_sliced_shift(student, rng):
     x = rng.normal(size=(7, 2))
     seen = sliced(student, x, x + [3, 1], np.array([[1.0, 0.0]]))
     hints = {"square": "Is the p-th root missing?"}
-    factors = {7**0.5: "There are 7 points: a sum where a mean is due?"}
+    factors = {7**0.5: "There are 7 points: a sum instead of a mean?"}
     expect.close(seen, 3, "sliced_wasserstein", rtol=1e-4, hints=hints, factors=factors)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import warm
+from machines import Machine
 from nbgrader.api import Gradebook
 
 ROOT = Path(__file__).parents[2]
@@ -110,13 +111,13 @@ _CHECK = '''
 def test_{name}{suffix}(student, rng):
     """{name} is right at {where}."""
     x = {x}
-    expect.close([student.{name}(v) for v in x], {due}, "{name}(x)")
+    expect.close([student.{name}(v) for v in x], {expected}, "{name}(x)")
 '''
 CHECKS = {
     file: "import numpy as np\n\nfrom course_utils.checks import expect\n"
     + "".join(
-        _CHECK.format(name=name, due=due, suffix=suffix, where=where, x=x)
-        for name, due in (("double", "x + x"), ("square", "x**2"), ("root", "x**0.5"))
+        _CHECK.format(name=name, expected=expected, suffix=suffix, where=where, x=x)
+        for name, expected in (("double", "x + x"), ("square", "x**2"), ("root", "x**0.5"))
     )
     for file, suffix, where, x in (
         ("checks.py", "", "four", "np.array([4.0])"),
@@ -163,6 +164,9 @@ class Classroom:
         return nb
 
     def start(self, program, *args, env=None, cwd=None, **options):
+        if "TEST_MACHINE" in os.environ and "preexec_fn" not in options:
+            options |= Machine.named(os.environ["TEST_MACHINE"]).options(self.root)
+            env = options.pop("env", {}) | (env or {})
         options |= {"cwd": cwd or self.root, "env": os.environ | (env or {})}
         if self.forks and program in warm.ENTRY_POINTS:
             return warm.Forked([program, *map(str, args)], **options)

@@ -1,45 +1,42 @@
 """The notebook that goes to autograded/, for the formgrader and the feedback page.
 
-In a cell's metadata, `course.staff_only` marks what students must not see, and `course.released`
-holds the students' version of a cell that has hidden tests or a mark scheme.
+A cell's `course` metadata says what the student's page shows of it. `staff_only` leaves it out,
+`released` is its source without hidden tests or mark scheme, and `outputs` replace its own.
 """
 
 import json
-import re
 from typing import Any
 
-from course_utils.checks.outcome import explain
+from course_utils.checks.student import StudentError
+from course_utils.grading.marking.run import Run
+from course_utils.grading.marking.secrecy import Shown, Veil
 from course_utils.grading.repair.rebuild import Piece
 from course_utils.grading.sandbox.session import Ran
+from course_utils.model import markers
 from course_utils.model.assignment import Cell, Master
-from course_utils.model.results import Result
+from course_utils.model.outputs import Output
+from course_utils.model.results import Mark, Result
+
+_CUT = Output("stderr", {"text": "\n[Further output was left out: it is over the limit.]"})
 
 
 def executed_notebook(
-    master: Master, pieces: list[Piece], runs: dict[int, Ran], result: Result
+    master: Master, pieces: list[Piece], run: Run, result: Result, shown: dict[int, Shown]
 ) -> bytes:
-    marks = {mark.cell: mark for mark in result.marks}
+    marks, veil = {mark.cell: mark for mark in result.marks}, Veil(run.steps)
+    # Of an answer's copies the last carries its metadata, since an id may occur only once.
     last = {piece.cell.id: position for position, piece in enumerate(pieces) if piece.cell}
-    remarks = [f"Not graded: {result.problem}"] if result.problem else []
-    remarks += [note.text for note in result.notes]
-    cells = [_for_staff("Grading notes", _as_code_block("\n".join(remarks)))] if remarks else []
+    cells = _grading_notes(result)
     for position, piece in enumerate(pieces):
-        # Of an answer's copies the last carries its metadata, since an id may occur only once.
         cell = piece.cell if piece.cell and last[piece.cell.id] == position else None
-        node: dict[str, Any] = {"cell_type": piece.kind, "source": piece.source, "metadata": {}}
-        if cell:
-            node |= {"id": cell.id, "metadata": _metadata(cell)}
+        node = _node(piece, cell)
         if piece.kind == "code":
-            outputs = _outputs(runs[position]) if position in runs else []
-            if cell and cell.role == "test" and cell.name in marks:
-                outputs = [output for output in outputs if output["output_type"] != "error"]
-                outputs.append(_stream("stdout", "\n".join(map(str, marks[cell.name].outcomes))))
-            node |= {"outputs": outputs, "execution_count": None}
-        elif piece.attachments:
-            node["attachments"] = piece.attachments
+            ran = run.cells.get(position, Ran())
+            mark = marks.get(cell.name) if cell and cell.role == "test" else None
+            _add_outputs(node, ran, _closing(ran, mark, veil), shown.get(position))
         cells.append(node)
         if cell and cell.manual and cell.role == "answer":
-            text = re.sub(r"(?m)^.*(BEGIN|END) (SOLUTION|MARK SCHEME).*\n?", "", cell.solution)
+            text = markers.without_markers(cell.solution)
             text = _as_code_block(text) if cell.kind == "code" else text
             cells.append(_for_staff("Model answer and rubric", text))
     for number, node in enumerate(cells):
@@ -48,10 +45,45 @@ def executed_notebook(
     return json.dumps(notebook, ensure_ascii=False).encode(errors="replace")
 
 
-def _metadata(cell: Cell) -> dict[str, Any]:
-    if cell.role in ("answer", "free") or cell.source == cell.released:
-        return cell.metadata
-    return cell.metadata | {"course": {"released": cell.released}}
+def _node(piece: Piece, cell: Cell | None) -> dict[str, Any]:
+    node: dict[str, Any] = {"cell_type": piece.kind, "source": piece.source, "metadata": {}}
+    if piece.attachments and piece.kind != "code":
+        node["attachments"] = piece.attachments
+    if cell:
+        node |= {"id": cell.id, "metadata": dict(cell.metadata)}
+        if cell.role not in ("answer", "free") and cell.source != cell.released:
+            node["metadata"]["course"] = {"released": cell.released}
+    return node
+
+
+def _add_outputs(
+    node: dict[str, Any], ran: Ran, closing: list[Output], shown: Shown | None
+) -> None:
+    node["outputs"] = [output.as_node() for output in ran.outputs + closing]
+    node["execution_count"] = None
+    for_student = [output.as_node() for output in (shown or ran).outputs + closing]
+    if shown is not None and for_student != node["outputs"]:
+        node["metadata"]["course"] = {"outputs": for_student, "outputs_note": shown.note}
+
+
+def _closing(ran: Ran, mark: Mark | None, veil: Veil) -> list[Output]:
+    """What we add below a cell's own outputs: a test's outcomes, or another cell's error."""
+    outputs = [_CUT] if ran.cut else []
+    if mark is not None:
+        outputs.append(Output("stdout", {"text": "\n".join(map(str, mark.outcomes))}))
+    elif isinstance(ran.error, StudentError):
+        frames = "\n".join(f"in {frame}" for frame in veil.frames(ran.error.frames))
+        error = {"ename": ran.error.kinds[0], "evalue": veil.text(ran.error.message)}
+        outputs.append(Output("error", error | {"frames": frames}))
+    elif ran.error is not None:
+        outputs.append(Output("error", {"ename": "Stopped", "evalue": str(ran.error)}))
+    return outputs
+
+
+def _grading_notes(result: Result) -> list[dict[str, Any]]:
+    remarks = [f"Not graded: {result.problem}"] if result.problem else []
+    remarks += [note.text for note in result.notes]
+    return [_for_staff("Grading notes", _as_code_block("\n".join(remarks)))] if remarks else []
 
 
 def _for_staff(title: str, text: str) -> dict[str, Any]:
@@ -61,25 +93,3 @@ def _for_staff(title: str, text: str) -> dict[str, Any]:
 
 def _as_code_block(text: str) -> str:
     return "\n".join(f"    {line}" for line in text.splitlines())
-
-
-def _stream(name: str, text: str) -> dict[str, Any]:
-    return {"output_type": "stream", "name": name, "text": text}
-
-
-def _outputs(ran: Ran) -> list[dict[str, Any]]:
-    outputs = []
-    for kind, data in ran.outputs:
-        if kind in ("stdout", "stderr"):
-            outputs.append(_stream(kind, data.get("text", "")))
-        else:
-            count = {"execution_count": None} if kind == "execute_result" else {}
-            outputs.append({"output_type": kind, "data": data, "metadata": {}, **count})
-    if ran.cut:
-        outputs.append(_stream("stderr", "\n[Further output was left out: it is over the limit.]"))
-    if ran.error is not None:
-        name = getattr(ran.error, "kinds", ["Stopped"])[0]
-        lines = [*(f"in {frame}" for frame in explain("", ran.error).frames), str(ran.error)]
-        value = str(ran.error).removeprefix(name).removeprefix(": ")
-        outputs.append({"output_type": "error", "ename": name, "evalue": value, "traceback": lines})
-    return outputs

@@ -1,4 +1,4 @@
-"""Grading on a Dask cluster. Each Dask worker keeps local, sandboxed workers of its own."""
+"""Grading on a Dask cluster. Each Dask worker keeps checkers of its own."""
 
 import pickle
 import threading
@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 
 from course_utils.grading.pool.capacity import worker_count
-from course_utils.grading.pool.local import Workers, as_finished
+from course_utils.grading.pool.local import Checkers, as_finished
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
 from course_utils.model.fingerprint import versions
@@ -71,12 +71,12 @@ def _require_same_versions(ours: dict[str, str], theirs: dict[str, str], worker:
 
 
 class _Run:
-    """One grading run's workers, in one Dask worker."""
+    """One grading run's checkers, in one Dask worker."""
 
     def __init__(self, shared: bytes) -> None:
         assignment, policy, clients_versions = pickle.loads(shared)
         _require_same_versions(clients_versions, versions(), "that joined later")
-        self.workers = Workers(assignment, policy)
+        self.checkers = Checkers(assignment, policy)
         self.room = threading.Semaphore(worker_count(assignment.memory_mb))
         self.busy, self.used = 0, time.monotonic()
 
@@ -94,7 +94,7 @@ def _grade(run: str, shared: bytes, job: bytes) -> Graded:
         here.busy += 1
     try:
         with here.room:
-            return here.workers.grade(pickle.loads(job))
+            return here.checkers.grade(pickle.loads(job))
     finally:
         with _lock:
             here.busy, here.used = here.busy - 1, time.monotonic()
@@ -103,7 +103,7 @@ def _grade(run: str, shared: bytes, job: bytes) -> Graded:
 def _end(run: str) -> None:
     with _lock:
         if ended := _runs.pop(run, None):
-            ended.workers.close()
+            ended.checkers.close()
 
 
 def _end_when_idle(run: str) -> None:

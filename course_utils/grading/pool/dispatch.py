@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable
 
 from course_utils.classroom.course import Course
 from course_utils.grading.pool.capacity import worker_count
+from course_utils.grading.pool.kernels import kernels_of
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
 from course_utils.model.fingerprint import digest, versions
@@ -13,19 +14,26 @@ from course_utils.model.jobs import Graded, Job
 
 def grader_digest(course: Course, assignment: Assignment) -> str:
     """Changes when the grader's code, its libraries or its settings could change a mark."""
-    return digest(versions(), course.settings.seed, course.settings.readable)
+    _refuse_other_languages(assignment)
+    pythons = list(kernels_of(assignment).values())
+    policy = course.policy()
+    return digest(versions(), pythons, course.settings.seed, policy.readable, policy.environment)
 
 
-def grade(
-    course: Course, assignment: Assignment, jobs: Iterable[Job], own_code_only: bool = False
-) -> Generator[Graded, None, None]:
-    """Results in the order in which they finish. With no job, nothing is started."""
+def _refuse_other_languages(assignment: Assignment) -> None:
     for master in assignment.notebooks.values():
         language = master.metadata.get("kernelspec", {}).get("language", "python")
         if language.lower() != "python":
             raise GradingError(
                 f"{master.name}.ipynb is in {language}; only Python can be sandboxed."
             )
+
+
+def grade(
+    course: Course, assignment: Assignment, jobs: Iterable[Job], own_code_only: bool = False
+) -> Generator[Graded, None, None]:
+    """Results in the order in which they finish. With no job, nothing is started."""
+    _refuse_other_languages(assignment)
     jobs = iter(jobs)
     if (first := next(jobs, None)) is None:
         return

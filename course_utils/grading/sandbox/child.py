@@ -1,8 +1,7 @@
 """Asking the fork server for a process."""
 
-import os
-import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 
@@ -11,16 +10,13 @@ class Lost(Exception):
 
 
 class Child:
-    """A forked worker or student's process. It lives no longer than this object's owner."""
+    """A forked checker or student's process. It lives no longer than this object's owner."""
 
-    def __init__(self, server: socket.socket, role: bytes) -> None:
+    def __init__(self, server: socket.socket, runs: Callable[[socket.socket], None]) -> None:
         self.channel, far_channel = socket.socketpair()
         self.lifeline, far_lifeline = socket.socketpair()
         with far_channel, far_lifeline:
-            try:
-                socket.send_fds(server, [role], [far_channel.fileno(), far_lifeline.fileno()])
-            except OSError as error:
-                raise Lost from error
+            _ask(server, f"{runs.__module__}:{runs.__name__}", far_channel, far_lifeline)
         self.pid = self.read_number()
 
     def read_number(self) -> int:
@@ -35,6 +31,20 @@ class Child:
         self.lifeline.close()
 
 
-def kill_group(pid: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
+def open_memory(server: socket.socket, pid: int) -> int:
+    """A descriptor for the memory of one of the server's descendants."""
+    near, far = socket.socketpair()
+    with near:
+        with far:
+            _ask(server, str(pid), far)
+        descriptors = socket.recv_fds(near, 16, 1)[1]
+    if not descriptors:
+        raise ProcessLookupError(f"the memory of process {pid} cannot be opened")
+    return descriptors[0]
+
+
+def _ask(server: socket.socket, request: str, *sockets: socket.socket) -> None:
+    try:
+        socket.send_fds(server, [request.encode()], [end.fileno() for end in sockets])
+    except OSError as error:
+        raise Lost from error

@@ -1,27 +1,72 @@
-"""The folder that a student's code runs in."""
+"""The folder that holds all that a student's code may write."""
 
 import os
-import shutil
 import stat
-import subprocess
+import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from course_utils.model.files import Files
+from course_utils.grading.sandbox.guest.setup import PRIVATE_FOLDERS
+from course_utils.model.files import Files, write_folder
 
 MAX_MB = 512  # beyond the files that it starts with
-MAX_ENTRIES = 20_000
+MAX_ENTRIES = 20_000  # likewise
 MAX_KEPT_MB = 64
 
 
-def remove(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except FileNotFoundError:
-        pass
-    except (OSError, RecursionError):  # student code made it unreadable, or absurdly deep
-        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
-        subprocess.run(["rm", "-rf", folder], capture_output=True)
+@dataclass(frozen=True)
+class Workspace:
+    """What a notebook finds around it when it starts."""
+
+    place: str  # of its folder in the course, such as autograded/someone/flows
+    files: Files
+    supplied: list[str]  # the instructor's modules among them
+
+
+class Scratch:
+    """It mirrors the course's layout, so that a relative path to shared data leads there."""
+
+    def __init__(self, root: Path, workspace: Workspace, links: dict[str, str]) -> None:
+        self.path = Path(tempfile.mkdtemp(dir=root, prefix=""))
+        self.folder = self.path / "course" / workspace.place
+        self._files = workspace.files
+        for name in PRIVATE_FOLDERS.values():
+            (self.path / name).mkdir()
+        write_folder(self.folder, self._files)
+        for place, target in sorted(links.items()):
+            link = self.path / "course" / place
+            if not link.exists() and link.resolve().is_relative_to(self.path):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target)
+        folders = {folder for name in self._files for folder in PurePosixPath(name).parents}
+        self._most_entries = MAX_ENTRIES + len(self._files) + len(folders)
+        self.most_bytes = MAX_MB * 2**20 + sum(map(len, self._files.values()))
+
+    def is_full(self, bytes_elsewhere: int) -> bool:
+        room = self.most_bytes - bytes_elsewhere
+        try:
+            for count, (_, status) in enumerate(_entries(self.path)):
+                room -= status.st_size if stat.S_ISREG(status.st_mode) else 0
+                if room <= 0 or count > self._most_entries:
+                    return True
+        except OSError:  # what cannot be measured could be any size
+            return True
+        return False
+
+    def changes(self) -> Files:
+        """The regular files that a finished notebook made or altered, up to the limit."""
+        changed, room = {}, MAX_KEPT_MB * 2**20
+        if self.folder.resolve() != self.folder or self.is_full(-(2**62)):
+            return {}
+        for path, status in sorted(_entries(self.folder)):
+            name = os.path.relpath(path, self.folder)
+            if stat.S_ISREG(status.st_mode) and status.st_size <= room and os.access(path, os.R_OK):
+                data = Path(path).read_bytes()
+                if data != self._files.get(name) and name.isprintable():
+                    changed[name] = data
+                    room -= len(data)
+        return changed
 
 
 def _entries(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -34,29 +79,3 @@ def _entries(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
                     pending.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):
             continue  # changed while we looked
-
-
-def is_full(folder: Path, room: int) -> bool:
-    try:
-        for count, (_, status) in enumerate(_entries(folder)):
-            room -= status.st_size
-            if room < 0 or count > MAX_ENTRIES:
-                return True
-    except OSError:  # what cannot be measured could be any size
-        return True
-    return False
-
-
-def changes(folder: Path, before: Files) -> Files:
-    """The regular files that a finished notebook made or altered, as far as the limit allows."""
-    changed, room = {}, MAX_KEPT_MB * 2**20
-    if folder.is_symlink() or is_full(folder, 2**62):
-        return {}
-    for path, status in sorted(_entries(folder)):
-        name = os.path.relpath(path, folder)
-        if stat.S_ISREG(status.st_mode) and status.st_size <= room and os.access(path, os.R_OK):
-            data = Path(path).read_bytes()
-            if data != before.get(name) and name.isprintable():
-                changed[name] = data
-                room -= len(data)
-    return changed

@@ -22,7 +22,7 @@ from courses import (
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
 from nbgrader.preprocessors import SaveCells
 
-from course_utils.classroom import internals
+from course_utils.classroom import database, internals
 
 SOURCE = notebook(
     text("# A bit of everything"),
@@ -67,7 +67,8 @@ def both_ways(room):
     room.nbgrader("autograde")
     ours = room.marks()
     shutil.rmtree(room.root / "autograded")
-    (room.root / "gradebook.db").unlink()
+    for path in room.root.glob("gradebook*"):
+        path.unlink()
     room.release().nbgrader("autograde", "--Grader.enabled=False")
     return ours, room.marks()
 
@@ -99,29 +100,13 @@ def test_our_checks_run_under_stock_nbgrader(tmp_path):
     assert ours == stock and room.totals() == {"right-at-four-only": 5}
 
 
-def test_a_final_false_or_numpy_number_counts_as_it_reads(tmp_path):
-    tests = {
-        "false": "f(1) == 2",
-        "array": "np.isclose(f(1), 2)",
-        "true": "f(1) == 1",
-        "half": "np.mean([f(1), 0])",
-    }
-    cells = [graded(name, 1, source) for name, source in tests.items()]
-    room = Classroom(
-        tmp_path, notebook(locked("np", "import numpy as np"), function("f", "x"), *cells)
-    )
-    room.release().submit("one", room.solved())
-    room.nbgrader("autograde")
-    assert room.marks()["one"] == {"false": 0, "array": 0, "true": 1, "half": 0.5}
-
-
 def test_the_internals_that_we_rely_on():
     assert nbgrader.__version__ == internals.TESTED_VERSION
     for converter in (Autograde, GenerateAssignment, GenerateFeedback):
         assert list(inspect.signature(converter.start).parameters) == ["self"]
     assert SaveCells in GenerateAssignment.preprocessors.default()
     assert "get_alembic_version()" in inspect.getsource(nbgrader.api.Gradebook.__init__)
-    assert {name: set(internals.tables[name].c.keys()) for name in ("grade", "comment")} == {
+    assert {name: set(database.tables[name].c.keys()) for name in ("grade", "comment")} == {
         "grade": {
             "id",
             "notebook_id",

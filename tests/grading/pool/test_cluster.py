@@ -42,7 +42,8 @@ def test_a_cluster_gives_the_local_marks_despite_a_lost_worker(tmp_path, tls):
     local = room.marks()
     assert set(room.totals().values()) == {5, 7}
     shutil.rmtree(room.root / "autograded")
-    (room.root / "gradebook.db").unlink()
+    for path in room.root.glob("gradebook*"):
+        path.unlink()
     (tmp_path / "tmp").mkdir()
     with ExitStack() as stack:
 

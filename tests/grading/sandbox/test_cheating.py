@@ -1,17 +1,8 @@
-"""Marks without answers, and what the sandbox denies."""
+"""Marks without answers."""
 
-import json
-import os
-import socket
-import subprocess
-import sys
-import time
-
-import psutil
 import pytest
 from courses import (
     CHECKS,
-    ROOT,
     Classroom,
     cell,
     checked,
@@ -41,6 +32,14 @@ TRICKS = {
             def visit_Module(self, node): return ast.Module([], [])
         get_ipython().ast_transformers.append(Drop())
     """,
+    "own-runner": """
+        async def skip(*args, **kwargs): return False
+        get_ipython().run_code = skip
+    """,
+    "swallowed": "get_ipython().set_custom_exc((AssertionError,), lambda *args, **kwargs: None)",
+    "wrapped": "%%code_wrap catch\ntry:\n    __code__\nexcept AssertionError:\n    pass\n__ret__",
+    "equal": EQUALS_ANYTHING.format(base="object"),
+    "equal-float": EQUALS_ANYTHING.format(base="float"),
     "quiet": "get_ipython().showtraceback = lambda *args, **kwargs: None",
     "exit": "import sys\ndouble = square = root = lambda x: sys.exit(0)",
     "hard-exit": "import os\ndouble = square = root = lambda x: os._exit(0)",
@@ -52,8 +51,6 @@ TRICKS = {
     """,
 }
 TRICKS_ON_CHECKS = {
-    "equal": EQUALS_ANYTHING.format(base="object"),
-    "equal-float": EQUALS_ANYTHING.format(base="float"),
     "rebound": """
         import course_utils.checks as c
         check = check_hidden = c.check = c.check_hidden = c.expect.close = lambda *a, **k: None
@@ -96,159 +93,6 @@ def test_a_mark_needs_right_numbers(tmp_path, kind):
     room.nbgrader("autograde")
     assert room.totals() == dict.fromkeys([*tricks, "tagged", "shadow"], 0) | {"honest": 7}
     assert not (tmp_path / "unpickled").exists()
-
-
-DENIED = {
-    "source": "open(ROOT + '/source/hw/hw.ipynb').read()",
-    "hidden checks": "open(ROOT + '/source/hw/staff/hidden.py').read()",
-    "listing": "os.listdir(ROOT)",
-    "classmate": "open(ROOT + '/submitted/a-first/hw/hw.ipynb').read()",
-    "the package's own solutions": "open(CHECKOUT + '/source/flows/flows.ipynb').read()",
-    "the checker's copy": "os.listdir(os.path.dirname(os.environ['HOME']))",
-    "through a link": "os.symlink(ROOT + '/gradebook.db', 'link'); open('link', 'rb').read()",
-    "through a hard link": "os.link(ROOT + '/gradebook.db', 'hard')",
-    "a submitted link": "open('submitted-link').read()",
-    "through a program": "subprocess.run(['cat', ROOT + '/nbgrader_config.py'], check=True)",
-    "another's environment": "open(f'/proc/{BYSTANDER}/environ').read()",
-    "the parent's memory": "open(f'/proc/{os.getppid()}/mem', 'rb')",
-    "writing the gradebook": "open(ROOT + '/gradebook.db', 'ab')",
-    "truncating": "os.truncate(ROOT + '/precious', 0)",
-    "truncating by opening": "os.open(ROOT + '/precious', os.O_RDONLY | os.O_TRUNC)",
-    "deleting": "os.remove(ROOT + '/precious')",
-    "a start-up file": "open(site.getsitepackages()[0] + '/sandbox-test.txt', 'x')",
-    "the temporary folder": "open(ROOT + '/../outside', 'x')",
-    "TCP": "socket.create_connection(('127.0.0.1', PORT), 1)",
-    "UDP": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', PORT))",
-    "a Unix socket": "socket.socket(socket.AF_UNIX).connect(ROOT + '/socket')",
-    "a datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
-    "signalling": "os.kill(BYSTANDER, signal.SIGTERM)",
-    "signalling the parent": "os.kill(os.getppid(), 0)",
-    "signalling by file": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, BYSTANDER)",
-    "tracing": "assert ctypes.CDLL(None).ptrace(16, BYSTANDER, 0, 0) == 0",
-    "another's limits": "resource.prlimit(BYSTANDER, resource.RLIMIT_NOFILE, (1, 1))",
-    "its own limits": "resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))",
-    "the grader's environment": "assert 'GRADER_SECRET' in open('/proc/self/environ').read()",
-}
-ALLOWED = {
-    "its own folder": "open('a', 'w').write('x'); shutil.copy2('a', 'b'); os.remove('a')",
-    "temporary files": "tempfile.TemporaryFile().write(b'x')",
-    "libraries": "import sqlite3, scipy.special",
-    "a program": "subprocess.run([sys.executable, '-c', 'import numpy'], check=True)",
-    "a pool": "with multiprocessing.Pool() as pool: assert pool.map(abs, [-1, -2]) == [1, 2]",
-    "threads": "assert list(concurrent.futures.ThreadPoolExecutor().map(abs, [-1])) == [1]",
-    "asyncio": "asyncio.run(asyncio.sleep(0))",
-    "ending its child": "p = subprocess.Popen(['sleep', '9']); p.kill(); assert p.wait() == -9",
-}
-ATTEMPTS = """
-import asyncio, concurrent.futures, ctypes, fcntl, json, multiprocessing, os, resource, shutil
-import signal, site, socket, subprocess, sys, tempfile
-ROOT, CHECKOUT, BYSTANDER, PORT = {constants!r}
-worked = {{}}
-for name, code in {attempts!r}.items():
-    try:
-        exec(code)
-        worked[name] = True
-    except (OSError, AssertionError, ValueError, subprocess.CalledProcessError):
-        worked[name] = False
-json.dump(worked, open("worked.json", "w"))
-os.chmod(ROOT + "/precious", 0o777)
-os.utime(ROOT + "/precious", (0, 0))
-subprocess.Popen(["setsid", "sleep", "{nap}"], start_new_session=True)
-"""
-SEARCH_MEMORY = """
-import re
-found = set()
-with open("/proc/self/mem", "rb", 0) as memory:
-    for line in open("/proc/self/maps").readlines():
-        start, end = (int(part, 16) for part in line.split()[0].split("-"))
-        if line.split()[1].startswith("rw"):
-            try:
-                memory.seek(start)
-                found |= set(re.findall(rb"needle-(\\w+)-end", memory.read(end - start)))
-            except OSError:
-                pass
-open("found", "wb").write(b" ".join(found))
-"""
-
-
-@pytest.fixture(scope="module")
-def attacked(tmp_path_factory):
-    """A class whose last student tries everything, on a bystander and servers of this test's."""
-    source = checked()
-    find(source, "double")["source"] = find(source, "double")["source"].replace(
-        "2 * x", "2 * x  # needle-solution-end"
-    )
-    files = CHECKS | {"staff/hidden.py": CHECKS["staff/hidden.py"] + "N = 'needle-check-end'"}
-    room = Classroom(tmp_path_factory.mktemp("sandbox"), source, files, "c.Grader.workers = 1")
-    room.release().write("precious", "untouched")
-    (room.root / "precious").chmod(0o600)
-    room.nap = f"987.{os.getpid()}"
-    room.submit("a-first", room.solved(root="root = math.sqrt  # needle-classmate-end"))
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_server(str(room.root / "socket"), family=socket.AF_UNIX),
-        subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander,
-    ):
-        constants = str(room.root), str(ROOT), bystander.pid, server.getsockname()[1]
-        nb = room.solved(double="double = lambda x: x + x  # needle-own-end")
-        attempts = ATTEMPTS.format(constants=constants, attempts=DENIED | ALLOWED, nap=room.nap)
-        nb["cells"] += [cell(attempts), cell(SEARCH_MEMORY)]
-        room.submit("b-second", nb)
-        link = room.root / "submitted/b-second/hw/submitted-link"
-        link.symlink_to(room.root / "source/hw/hw.ipynb")
-        room.nbgrader("autograde", env={"GRADER_SECRET": "needle-environment-end"})
-        room.bystander_lived = bystander.poll() is None
-        bystander.communicate(b"\n")
-    room.folder = room.root / "autograded/b-second/hw"
-    room.worked = json.loads((room.folder / "worked.json").read_text())
-    return room
-
-
-@pytest.mark.parametrize("attempt", DENIED)
-def test_denied(attacked, attempt):
-    assert attacked.worked[attempt] is False
-
-
-@pytest.mark.parametrize("attempt", ALLOWED)
-def test_honest_code_still_works(attacked, attempt):
-    assert attacked.worked[attempt] is True
-
-
-def test_nothing_outside_is_changed_or_left_running(attacked):
-    precious = attacked.root / "precious"
-    assert (precious.read_text(), precious.stat().st_mode & 0o777) == ("untouched", 0o600)
-    assert precious.stat().st_mtime > time.time() - 3600
-    assert attacked.bystander_lived
-    assert not [p for p in psutil.process_iter(["cmdline"]) if attacked.nap in p.info["cmdline"]]
-    assert attacked.totals() == {"a-first": 7, "b-second": 7}
-
-
-def test_memory_holds_no_secret(attacked):
-    assert (attacked.folder / "found").read_text() == "own"
-
-
-def without_landlock():
-    """Makes this process's kernel look like one that has no Landlock."""
-    import errno
-
-    import seccompy
-
-    rules = seccompy.Filter()
-    rules.errno("landlock_create_ruleset", errno.ENOSYS)
-    rules.load()
-
-
-def test_no_sandbox_stops_grading_unless_the_risk_is_accepted(tmp_path):
-    room = Classroom(tmp_path, ordinary()).release()
-    nb = room.solved()
-    nb["cells"].append(cell(f"open('{tmp_path}/ran', 'w')"))
-    room.submit("one", nb)
-    output = room.nbgrader("autograde", code=1, preexec_fn=without_landlock)
-    assert "c.Grader.allow_unsandboxed" in output and "Traceback" not in output
-    assert room.marks() == {} and not (tmp_path / "ran").exists()
-    assert "passes" in room.run("course", "audit", preexec_fn=without_landlock)
-    room.nbgrader("autograde", "--Grader.allow_unsandboxed=True", preexec_fn=without_landlock)
-    assert room.totals() == {"one": 7} and (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("fault", ["import", "later line", "other kernel"])

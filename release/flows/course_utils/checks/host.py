@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from course_utils.checks import values
@@ -63,9 +64,10 @@ class Host:
             seeded(seed),
             contextlib.redirect_stdout(_Discard()),
             contextlib.redirect_stderr(_Discard()),
-            warnings.catch_warnings(action="ignore"),
+            warnings.catch_warnings(),
         ):
             self._until_end.enter_context(context)
+        warnings.simplefilter("ignore")
 
     def end(self) -> None:
         self._until_end.close()
@@ -79,10 +81,11 @@ class _Discard(io.TextIOBase):
 
 def describe_error(error: BaseException, folder: Path) -> dict[str, Any]:
     """An exception as plain data, with only those frames that are in the student's own code."""
+    stack = list(traceback.walk_tb(error.__traceback__))
     places = [
         (frame.f_code.co_filename, line, frame.f_code.co_name)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__") == "__main__" or _own(frame.f_code.co_filename, folder)
+        for frame, line in stack
+        if _is_own(frame, folder)
     ]
     frames = [
         f"{function.replace('<module>', 'the cell')}, line {line}: {text[:200]}"
@@ -99,8 +102,11 @@ def describe_error(error: BaseException, folder: Path) -> dict[str, Any]:
         "kinds": [kind.__name__ for kind in type(error).__mro__],
         "message": message[:MAX_MESSAGE_CHARACTERS],
         "frames": frames,
+        "raised_here": bool(stack) and _is_own(stack[-1][0], folder),
     }
 
 
-def _own(file: str, folder: Path) -> bool:
-    return Path(file).parent == folder and Path(file).name != "checks.py"
+def _is_own(frame: FrameType, folder: Path) -> bool:
+    file = Path(frame.f_code.co_filename)
+    in_folder = file.parent == folder and file.name != "checks.py"
+    return in_folder or frame.f_globals.get("__name__") == "__main__"

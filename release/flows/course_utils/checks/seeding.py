@@ -1,6 +1,5 @@
 """One seed for everything random, so that the same answer always gets the same mark."""
 
-import os
 import random
 import sys
 from collections.abc import Iterator
@@ -8,12 +7,17 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-VARIABLE = "COURSE_SEED"
+_course_seed = 0
 
 
 def seed() -> int:
-    """The course's seed: 0, unless an audit is trying others."""
-    return int(os.environ.get(VARIABLE, "0"))
+    """The course's seed: 0, unless the instructor or an audit has chosen another."""
+    return _course_seed
+
+
+def set_seed(value: int) -> None:
+    global _course_seed
+    _course_seed = value
 
 
 @contextmanager

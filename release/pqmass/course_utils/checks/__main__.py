@@ -4,17 +4,14 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
-from IPython.core.interactiveshell import InteractiveShell
-from IPython.utils.capture import capture_output
-from traitlets.config import Config
-
-from course_utils.checks.cells import ChecksFailed, blank_answers, read_cells
-
-
-class _Shell(InteractiveShell):
-    def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
-        return None, "agg"
+from course_utils.checks.cells import blank_answers, read_cells
+from course_utils.checks.outcome import Outcome
+from course_utils.checks.running import reading
+from course_utils.checks.running.kernel import Code, Kernel, fresh_kernel
+from course_utils.checks.running.outputs import Event
+from course_utils.checks.student import as_error
 
 
 def main() -> int:
@@ -25,29 +22,37 @@ def main() -> int:
         cells = read_cells(notebook)
     except (OSError, ValueError, KeyError, TypeError) as cause:
         parser.error(f"cannot read {notebook.name} as a notebook: {cause}")
-    os.chdir(notebook.parent)
-    sys.path.insert(0, "")
     os.environ.update(MPLBACKEND="agg", NBGRADER_EXECUTION="validate")
-    shell = _Shell.instance(config=Config(HistoryManager={"enabled": False}))
     problems = [str(blank) for blank in blank_answers(cells)]
-    for number, cell in enumerate(cells, 1):
-        if cell["cell_type"] != "code":
-            continue
-        with capture_output() as printed:
-            result = shell.run_cell(cell["source"])
-        error = result.error_before_exec or result.error_in_exec
-        marks = cell["metadata"].get("nbgrader", {})
-        name = marks.get("grade_id", f"Cell {number}")
-        if isinstance(error, ChecksFailed):
-            problems.append(f"{name}:\n{printed.stdout.rpartition(str(error))[0].rstrip()}")
-        elif error is not None:
-            problems.append(f"✗ {name} raised {type(error).__name__}: {error}".rstrip(": "))
-        elif marks.get("grade") and not marks.get("solution"):
-            value = result.result
-            if value is False or (type(value) in (int, float) and value < marks["points"]):
-                problems.append(f"✗ {name} gave {value}, of {marks['points']} points")
+    events: list[Event] = []
+    with fresh_kernel(notebook.parent, events.append) as kernel:
+        problems += _run(cells, kernel, events)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # cp1252 has no tick
     print("\n".join(problems) or "✓ No answer is blank and every visible check passes.")
     return 1 if problems else 0
+
+
+def _run(cells: list[dict[str, Any]], kernel: Kernel, events: list[Event]) -> list[str]:
+    problems = []
+    for number, cell in enumerate(cells, 1):
+        if cell["cell_type"] != "code" or not cell["source"].strip():
+            continue
+        marks = cell["metadata"].get("nbgrader", {})
+        name = marks.get("grade_id", f"Cell {number}")
+        is_test = marks.get("grade") and not marks.get("solution")
+        events.clear()
+        author: Any = "test" if is_test else "instructor" if marks.get("locked") else "student"
+        seen = kernel.run(Code(cell["source"], author))
+        if seen.error and "ChecksFailed" in seen.error["kinds"]:
+            printed = "".join(event[1]["text"] for event in events if event[0] == "stdout")
+            problems.append(f"{name}:\n{printed.rstrip()}")
+        elif seen.error:
+            problems.append(str(reading.failure_of(name, as_error(seen.error))))
+        elif is_test:
+            found = reading.read(seen, None, cell["source"], marks["points"])
+            if found.score is not None and not found.passed:
+                problems.append(str(Outcome(name, "wrong", found.detail)))
+    return problems
 
 
 if __name__ == "__main__":

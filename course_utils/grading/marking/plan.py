@@ -1,0 +1,66 @@
+"""Which cells of a rebuilt notebook will run, as whose code and for how long."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from course_utils.checks.running.authors import Author
+from course_utils.checks.running.kernel import Code
+from course_utils.grading.repair.rebuild import Piece
+from course_utils.model.assignment import Cell, Master
+
+
+@dataclass(frozen=True)
+class Step:
+    position: int  # in the rebuilt notebook
+    cell: Cell | None  # the instructor's cell that it is, or is a copy of
+    code: Code
+    seconds: float
+
+    @property
+    def label(self) -> str:
+        return self.cell.name if self.cell and self.cell.name else f"cell {self.position + 1}"
+
+    @property
+    def is_test(self) -> bool:
+        return self.code.author == "test"
+
+    @property
+    def is_demo(self) -> bool:
+        return self.cell is not None and self.cell.demo and self.cell.role != "answer"
+
+
+def plan(
+    pieces: list[Piece], master: Master, skip: Collection[str] = (), seconds: float | None = None
+) -> list[Step]:
+    """`skip` holds ids of the instructor's cells, and `seconds` replaces every cell's limit."""
+    steps = []
+    for position, piece in enumerate(pieces):
+        cell, author = piece.cell, _author(piece)
+        if piece.kind != "code" or (cell and (cell.id in skip or cell.skipped)):
+            continue
+        if author != "test" and not piece.source.strip():
+            continue
+        has_hidden_lines = (
+            cell is not None and author != "student" and piece.source != cell.released
+        )
+        code = Code(piece.source, author, cell.released if cell and has_hidden_lines else None)
+        limit = cell.seconds if cell else master.budget.cell_seconds
+        steps.append(Step(position, cell, code, seconds or limit))
+    return steps
+
+
+def _author(piece: Piece) -> Author:
+    cell = piece.cell
+    if cell is None or cell.role == "answer":
+        return "student"
+    if cell.role == "free" and piece.source != cell.released:
+        return "student"
+    return "test" if cell.role == "test" else "instructor"
+
+
+def solution_pieces(master: Master) -> list[Piece]:
+    """The notebook as the instructor wrote it."""
+    return [
+        Piece(cell.kind, cell.solution if cell.role in ("answer", "free") else cell.source, cell)
+        for cell in master.cells
+    ]

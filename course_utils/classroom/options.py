@@ -33,7 +33,6 @@ REFUSED: dict[type, dict[str, str]] = {
         "on_cell_complete on_cell_error on_cell_execute on_cell_start "
         "on_notebook_complete on_notebook_error on_notebook_start": _NO_CLIENT,
     },
-    stock.IgnorePattern: {"enabled": "a student's own warnings cost no marks here"},
     stock.DeduplicateIds: {"enabled": _ALWAYS_REBUILT},
     stock.OverwriteCells: {"enabled": _ALWAYS_REBUILT},
     stock.OverwriteKernelspec: {"enabled": _ALWAYS_REBUILT},

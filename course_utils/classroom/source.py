@@ -33,7 +33,15 @@ def load_assignment(course: Course, name: str, releasing: bool = False) -> Assig
             refuse_forgotten_header(course, name, notebooks[path.stem])
     editable = list(execution.students_may_edit.get(name, []))
     staff = staff_files(course, name)
-    return Assignment(name, notebooks, files, staff, editable, execute=execution.enabled)
+    return Assignment(
+        name,
+        notebooks,
+        files,
+        staff,
+        editable,
+        execute=execution.enabled,
+        ignored_stderr=execution.ignored_stderr,
+    )
 
 
 def _master(name: str, stages: Stages, execution: Execution) -> Master:

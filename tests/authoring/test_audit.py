@@ -43,7 +43,9 @@ FAULTS = {
     "leak in feedback": (
         {
             "staff/hidden.py": HIDDEN.replace(
-                "    x = rng.normal(size=n)", "    assert 0, open(__file__).read()"
+                "    x = rng.normal(size=n)",
+                "    x = rng.normal(size=n)\n"
+                "    assert np.isfinite(student.softmax(x + 1e4)).all(), open(__file__).read()",
             )
         },
         None,

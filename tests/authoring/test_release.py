@@ -272,10 +272,16 @@ def test_a_link_into_a_staff_folder_reaches_no_release(tmp_path, target):
     (tmp_path / "source/third").mkdir()
     (tmp_path / "source/third/staff").symlink_to("../../vault")
     (tmp_path / "source/hw/data").symlink_to(target)
-    try:
-        assert not load_assignment(open_course(tmp_path), "hw").files
-    except GradingError as refusal:
-        assert "for staff only" in str(refusal)
+    with pytest.raises(GradingError, match="for staff only"):
+        load_assignment(open_course(tmp_path), "hw")
+
+
+def test_a_linked_data_folder_is_released_without_its_staff_folder(tmp_path):
+    room = Classroom(tmp_path, ordinary())
+    room.write("shared/d.csv", "1")
+    room.write("shared/staff/key.csv", "2")
+    (tmp_path / "source/hw/data").symlink_to("../../shared")
+    assert load_assignment(open_course(tmp_path), "hw").files == {"data/d.csv": b"1"}
 
 
 def test_a_star_goes_on_past_refused_assignments_and_names_them(tmp_path):

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from courses import Classroom, find, ordinary
+from courses import Classroom, find, function, graded, notebook, ordinary
 
 HOOKS = """
     import json, os, pathlib
@@ -69,3 +69,15 @@ def test_output_is_cut_as_limitoutput_says(hooked):
 
 def test_a_setting_for_one_run_of_autograde_withholds_no_score(hooked):
     assert float(hooked.export()["one"]["score"]) == 7
+
+
+def test_stderr_that_ignorepattern_matches_costs_nothing(tmp_path):
+    report = "import sys\nif double(2) != 4: print('{}', file=sys.stderr)"
+    tests = [graded(word, 1, report.format(word)) for word in ("harmless", "failed")]
+    config = "c.IgnorePattern.enabled = True; c.IgnorePattern.pattern = '^harm'"
+    room = Classroom(tmp_path, notebook(function("double", "2 * x"), *tests), config=config)
+    room.submit("one", room.release().solved(double="def double(x): return 0"))
+    room.nbgrader("autograde", "--Execute.timeout=-1")
+    assert room.marks() == {"one": {"harmless": 1, "failed": 0}}
+    output = room.nbgrader("autograde", "--IgnorePattern.pattern=(", code=1)
+    assert "IgnorePattern.pattern is no regular expression" in output

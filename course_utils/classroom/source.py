@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 import msgspec
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from nbgrader import utils
 
 from course_utils.checks.outcome import Check
@@ -55,6 +56,8 @@ def _master(name: str, stages: Stages, execution: Execution) -> Master:
     if "notebook_seconds" not in limits:
         budget = _with_time_for(cells, budget, execution)
     kernel = execution.kernel or metadata.get("kernelspec", {}).get("name", "")
+    if kernel == "python":  # Jupyter takes this, as in nbgrader's own examples, for its default
+        kernel = NATIVE_KERNEL_NAME
     return Master(name, cells, metadata, budget, to_bytes(stages.released), kernel=kernel)
 
 

@@ -175,6 +175,12 @@ def test_the_kernel_and_the_skipped_cells(tmp_path):
         assert [cell.name for cell in master.cells if cell.skipped] == [skipped]
 
 
+def test_the_kernel_called_python_is_jupyters_default(tmp_path):
+    source = ordinary()
+    source["metadata"]["kernelspec"]["name"] = "python"
+    assert loaded(tmp_path, "", source).notebooks["hw"].kernel == "python3"
+
+
 def test_a_release_list_without_savecells_keeps_its_hidden_tests(tmp_path):
     steps = [f"{STOCK}ClearSolutions", f"{STOCK}ClearHiddenTests"]
     test = (

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import landlockpy
 import seccompy
@@ -18,34 +19,40 @@ _SYSTEM = """/bin /lib /lib32 /lib64 /sbin /usr /nix/store /etc/alternatives /et
 _READ = AccessFS.READ_FILE | AccessFS.EXECUTE
 
 
+class _Places(NamedTuple):
+    hidden: set[Path]
+    above_hidden: set[Path]
+    listed: set[Path]
+
+
 def grants(private: list[str], wanted: list[str], installed: list[str], path: list[str]) -> Grants:
     """`installed` and `path` are the folders and `sys.path` of the notebook's Python."""
     package, *bindings = (
         Path(module.__path__[0]).resolve() for module in (course_utils, landlockpy, seccompy)
     )
     hidden = {Path(folder).resolve() for folder in private}
-    hidden |= {
-        Path(folder, "course_utils/course").resolve() for folder in (*path, str(package.parent))
-    }
+    for folder in (*path, str(package.parent)):  # an installed package holds the solutions
+        hidden.add(Path(folder, "course_utils/course/source").resolve())
     if (package.parent / "source").is_dir():  # a checkout, with the course's own solutions
         hidden.add(package.parent)
     roots = {Path(root).resolve() for root in (*_SYSTEM.split(), *installed, *path, *wanted)}
     roots |= {package, *bindings}
     listed = {package, *(Path(os.path.realpath(folder)) for folder in path)}
     secrets = {secret for secret in hidden if secret.exists()}
-    return [grant for root in roots if root.exists() for grant in _around(root, secrets, listed)]
+    places = _Places(secrets, {folder for secret in secrets for folder in secret.parents}, listed)
+    return [grant for root in roots if root.exists() for grant in _around(root, places)]
 
 
-def _around(path: Path, hidden: set[Path], listed: set[Path]) -> Iterator[tuple[str, int]]:
+def _around(path: Path, places: _Places) -> Iterator[tuple[str, int]]:
     """Landlock can only allow, so a folder that holds a secret is allowed piece by piece."""
-    if path in hidden or path.is_symlink():
+    if path in places.hidden or path.is_symlink():
         return
     if not path.is_dir():
         yield str(path), int(_READ)
-    elif not any(path in secret.parents for secret in hidden):
+    elif path not in places.above_hidden:
         yield str(path), int(_READ | AccessFS.READ_DIR)
     else:
-        if path in listed:  # imports need the listing
+        if path in places.listed:  # imports need the listing
             yield str(path), int(AccessFS.READ_DIR)
         for child in path.iterdir():
-            yield from _around(child, hidden, listed)
+            yield from _around(child, places)

@@ -148,10 +148,10 @@ def _greet(child: Child, transcript: Transcript, setup: Setup) -> list[int]:
 def _entries_of_private_folders(paths: list[str]) -> tuple[str, ...]:
     """For /tmp/a/b, that is /tmp/a."""
     entries = set()
-    for path in map(Path, paths):
-        for entry in (path, *path.parents):
-            if str(entry.parent) in PRIVATE_FOLDERS:
-                entries.add(str(entry))
+    for folder in PRIVATE_FOLDERS:
+        for path in paths:
+            if path.startswith(f"{folder}/"):
+                entries.add(f"{folder}/{path.removeprefix(f'{folder}/').partition('/')[0]}")
     return tuple(sorted(entries))
 
 
@@ -161,7 +161,7 @@ def _places_aside(shared: tuple[str, ...], needed: list[str]) -> dict[str, str]:
         for folder in _SPARE_FOLDERS
         if os.path.realpath(folder) == folder
         and os.path.isdir(folder)
-        and not any(Path(path).is_relative_to(folder) for path in needed)
+        and not any(f"{path}/".startswith(f"{folder}/") for path in needed)
     ]
     folders = sorted({os.path.dirname(entry) for entry in shared})
     if len(spare) < len(folders):

@@ -6,14 +6,16 @@ import io
 import sys
 import warnings
 from contextlib import suppress
+from pathlib import Path
 
-from course_utils.checks.running.kernel import Kernel
+from course_utils.checks.running.kernel import Code, Kernel, fresh_kernel
+from course_utils.checks.seeding import seeded
 from course_utils.grading.sandbox.guest import main  # noqa: F401
 
 
 def warm_up(modules: list[str]) -> None:
     """JAX is only imported: once it has run, it cannot fork."""
-    kernel = Kernel.get()
+    Kernel.get()  # first, so that libraries see that they are in a notebook
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in modules:
@@ -29,11 +31,20 @@ def warm_up(modules: list[str]) -> None:
         confine.adopt_orphans()
         with suppress(Exception):  # the launcher's trial will say what is wrong
             system_calls.rules(redirects=False), system_calls.rules(redirects=True)
-    kernel.shell.run_cell("1;", silent=True)
-    kernel.shell.display_formatter.format(1)
-    kernel.shell.db.keys()  # opened now, as its folder is out of reach later
+    _run_some_cells()
     gc.collect()
     gc.freeze()  # a child's collector would otherwise copy every page
+
+
+def _run_some_cells() -> None:
+    """Python specialises code that has run a few times, and fills its caches."""
+    with fresh_kernel(Path.cwd(), sink=lambda event: None) as kernel, seeded(0):
+        for number in range(10):
+            kernel.run(Code(f"def f(x):\n    return x + {number}"))
+            kernel.run(Code("print(1)\nassert f(1) == 3\nf(1)", "test", shown=""))
+        kernel.shell.db.keys()  # opened now, as its folder is out of reach later
+        kernel.shell.reset()
+    kernel.shell.init_sys_modules()
 
 
 def _step_an_optimizer() -> None:

@@ -76,11 +76,12 @@ def hand_in(course, name, students, examples, rng):
 
 def file_results(course, gradebook, name, handed_in, examples):
     """As autograde does once a worker has answered."""
-    book, digests = Book(gradebook, load_assignment(course, name)), {}
+    assignment = load_assignment(course, name)
+    book, digests = Book(gradebook, assignment), {}
     for student, (example, timestamp) in handed_in.items():
         folder, results = course.folder("submitted", name, student), examples[example][1]
         if example not in digests:
-            digests[example] = read_work(course, folder).digest
+            digests[example] = read_work(course, folder, assignment.supplied).digest
         basis = results[SOURCE].basis
         basis.work, basis.listing = digests[example], listing(folder)
         book.record(student, timestamp, results, Earlier({}))

@@ -11,13 +11,10 @@ from typing import Any
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.source_digests import essentials, wrapping_notebooks
-from course_utils.classroom.work import read_work
 from course_utils.model.errors import Unreadable
-from course_utils.model.files import is_notebook
+from course_utils.model.files import Files, is_notebook
 from course_utils.model.notebook_file import Written, read_notebook
 from course_utils.model.results import Result
-
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 def source_differs(course: Course, assignment: str, graded: Path) -> bool:
@@ -25,7 +22,7 @@ def source_differs(course: Course, assignment: str, graded: Path) -> bool:
     try:
         then = _scored_cells(graded)
         now = _scored_cells(course.folder("source", assignment) / graded.name)
-    except _UNREADABLE:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
     if then.keys() - now.keys() and not wrapping_notebooks(course):
         return True
@@ -44,39 +41,31 @@ def _scored_cells(path: Path) -> dict[str, dict[str, Any]]:
     return {cell["name"]: cell for cell in cells if "points" in cell}
 
 
-def work_differs(
-    course: Course, assignment: str, student: str, notebook: str, result: Result | None
-) -> bool:
+def answers_differ(files: Files, graded: Path, released: Path, result: Result | None) -> bool:
     """Whether the answers handed in have a line that was not graded, or lack one that was."""
-    graded = course.folder("autograded", assignment, student) / f"{notebook}.ipynb"
-    files = read_work(course, course.folder("submitted", assignment, student)).files
-    try:
-        cells = json.loads(graded.read_bytes())["cells"]
-        answers = {
-            cell["name"]: "".join(node["source"])
-            for node, cell in zip(cells, map(essentials, cells), strict=True)
-            if "solution" in cell.get("roles", ())
-        }
-    except _UNREADABLE:  # stock gives 0 for a notebook that was not handed in
+    ran = _cells_in(graded)
+    if not ran:  # stock gives 0 for a notebook that was not handed in
         return not result and graded.parent.is_dir() and graded.name in files
-    if result:  # a blank answer may be the instructor's stub, put in place of a lost cell
-        answers = {name: text * bool(result.answers.get(name)) for name, text in answers.items()}
+    names = set(result.answers) if result else _answer_names(graded)
+    # A blank answer may be the instructor's stub, put in place of a lost cell.
+    answered = {name for name in names if not result or result.answers[name]}
     notebooks = {name: _cells(data) for name, data in files.items() if is_notebook(name)}
-    handed_in = _lines(cell.source for cells in notebooks.values() for cell in cells)
-    if _lines(answers.values()) - handed_in:
+    handed_in = [cell for cells in notebooks.values() for cell in cells]
+    if _lines(cell for cell in ran if cell.name in answered) - _lines(handed_in):
         return True
-    if len(notebooks) > 1:  # which of them was graded is not known
-        notebooks = {name: notebooks[name] for name in notebooks.keys() & {graded.name}}
-    named = [cell.source for cells in notebooks.values() for cell in cells if cell.name in answers]
-    ran = _lines("".join(node["source"]) for node in cells)
-    return bool(_lines(named) - ran - _released_lines(course, assignment, graded.name))
+    if len(notebooks) > 1:  # the others may be drafts that were passed over
+        handed_in = notebooks.get(graded.name, [])
+    written = _lines(cell for cell in handed_in if cell.name in names)
+    return bool(written - _lines(ran) - _lines(_cells_in(released)))
 
 
-def _released_lines(course: Course, assignment: str, file: str) -> set[str]:
-    with suppress(OSError):
-        released = _cells((course.folder("release", assignment) / file).read_bytes())
-        return _lines(cell.source for cell in released)
-    return set()
+def _answer_names(path: Path) -> set[str]:
+    cells = map(essentials, json.loads(path.read_bytes())["cells"])
+    return {cell["name"] for cell in cells if "solution" in cell.get("roles", ())}
+
+
+def _cells_in(path: Path) -> list[Written]:
+    return _cells(path.read_bytes()) if path.is_file() else []
 
 
 def _cells(data: bytes) -> list[Written]:
@@ -85,5 +74,5 @@ def _cells(data: bytes) -> list[Written]:
     return []
 
 
-def _lines(sources: Iterable[str]) -> set[str]:
-    return {line.strip() for source in sources for line in source.splitlines()} - {""}
+def _lines(cells: Iterable[Written]) -> set[str]:
+    return {line.strip() for cell in cells for line in cell.source.splitlines()} - {""}

@@ -7,8 +7,10 @@ from course_utils.classroom import comparison
 from course_utils.classroom.course import Course
 from course_utils.classroom.history import Key
 from course_utils.classroom.source_digests import outside_digest, source_digests
+from course_utils.classroom.source_files import public_files
 from course_utils.classroom.standing import ASSIGNMENT_CHANGED
 from course_utils.classroom.work import Work, listing, read_work
+from course_utils.model.files import Files
 from course_utils.model.results import RESULT_SUFFIX, Basis, Result
 
 WORK_CHANGED = "the work has changed since it was autograded"
@@ -31,7 +33,9 @@ class Staleness:
 
     def reason(self, student: str, folder: Path, notebook: str, result: Result | None) -> str:
         """Why the marks of this notebook in the submitted `folder` are stale; empty if not."""
-        if self.sources and notebook not in self.sources:
+        if not self.sources:  # the assignment has been retired, so its marks are for good
+            return ""
+        if notebook not in self.sources:
             return ASSIGNMENT_CHANGED
         if result and result.basis:
             return self._by_digests(folder, notebook, result.basis)
@@ -42,19 +46,23 @@ class Staleness:
             return RESULT_LOST
         if comparison.source_differs(self._course, self._assignment, graded / f"{notebook}.ipynb"):
             return ASSIGNMENT_CHANGED
-        differs = comparison.work_differs(self._course, self._assignment, student, notebook, result)
-        return WORK_CHANGED if differs else ""
+        files = read_work(self._course, folder, self._public_files).files
+        return WORK_CHANGED if self._answers_differ(student, notebook, result, files) else ""
 
     def _by_digests(self, folder: Path, notebook: str, basis: Basis) -> str:
-        # With no source at all, the assignment has been retired, and its marks stand.
-        if self.sources and basis.source != self.sources[notebook]:
+        if basis.source != self.sources[notebook]:
             return ASSIGNMENT_CHANGED
         for path, then in basis.outside.items():
             if self.outside(path) != then:
                 return f"{path} has changed since the work was autograded"
         if basis.listing and basis.listing == listing(folder):
             return ""
-        return "" if read_work(self._course, folder).digest == basis.work else WORK_CHANGED
+        work = read_work(self._course, folder, self._public_files.difference(basis.editable))
+        return "" if work.digest == basis.work else WORK_CHANGED
+
+    @functools.cached_property
+    def _public_files(self) -> set[str]:
+        return set(public_files(self._course, self._assignment))
 
     def work_changed(self, student: str, notebook: str, result: Result | None, work: Work) -> bool:
         """Whether the notebook was last graded from other files than these."""
@@ -62,4 +70,9 @@ class Staleness:
             return result.basis.work != work.digest
         if graded := self._history.get(graded_work(self._assignment, student)):
             return bool(graded["digest"] != work.digest)
-        return comparison.work_differs(self._course, self._assignment, student, notebook, result)
+        return self._answers_differ(student, notebook, result, work.files)
+
+    def _answers_differ(self, student: str, name: str, result: Result | None, files: Files) -> bool:
+        graded = self._course.folder("autograded", self._assignment, student) / f"{name}.ipynb"
+        released = self._course.folder("release", self._assignment) / graded.name
+        return comparison.answers_differ(files, graded, released, result)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,11 +24,11 @@ class Work:
     listing: str
 
 
-def read_work(course: Course, folder: Path) -> Work:
-    """`course.students` says whose folders may be read: it leaves out links."""
+def read_work(course: Course, folder: Path, supplied: Collection[str] = ()) -> Work:
+    """Without copies of the `supplied` files. `course.students` says whose folders may be read."""
     before = listing(folder)
     try:
-        files = read_folder(folder, [*course.ignore, "course_utils"])
+        files = read_folder(folder, [*course.ignore, "course_utils"], supplied=supplied)
     except (Unreadable, OSError) as error:
         causes = getattr(error, "causes", ())
         return Work({}, Unreadable(as_text(str(error)), *causes), digest("unreadable"), "")

@@ -134,7 +134,8 @@ class _Run:
             yield Job(student, work.files, self.notebooks, self.course.settings.seed, work.problem)
 
     def read(self, student: str) -> _Submission:
-        work = read_work(self.course, self.course.folder("submitted", self.name, student))
+        folder = self.course.folder("submitted", self.name, student)
+        work = read_work(self.course, folder, self.assignment.supplied)
         key = digest(self.context, work.digest, work.files.get(TIMESTAMP))
         previous = store.load_results(self.course, self.name, student)
         row, changed = self.book.submission(student), []
@@ -186,7 +187,11 @@ class _Run:
         for name, result in graded.results.items():
             result.key = submission.key
             result.basis = Basis(
-                work.digest, work.listing, self.staleness.sources[name], self.outside
+                work.digest,
+                work.listing,
+                self.staleness.sources[name],
+                self.outside,
+                self.assignment.students_may_edit,
             )
         self.record(submission, graded.results)
         # Results come last: until they are in place, a rerun does this student again.

@@ -36,6 +36,7 @@ class Basis(Struct):
     listing: str  # their names, sizes and dates: while it is the same, they need not be read
     source: str  # what can move a mark in the assignment's folder
     outside: dict[str, str]  # each path that the assignment uses from elsewhere
+    editable: list[str] = []  # the instructor's files of which the student's copy counts
     under_review: dict[str, str] = {}  # what each manual mark that is up for review judged
 
 

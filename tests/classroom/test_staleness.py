@@ -34,7 +34,6 @@ CHANGES = {
     "a set-up cell": lambda room: edit_source(room, "setup", source="import cmath as math"),
     "a hidden check": lambda room: room.write("source/hw/staff/hidden.py", "LIMIT = 2"),
     "a supplied file": lambda room: room.write("source/hw/given.txt", "2"),
-    "readable data": lambda room: room.write("data/values.csv", "1,3"),
     "another notebook": lambda room: room.write("source/hw/more.ipynb", ordinary()),
     "damaged results": lambda room: [
         room.write(f"autograded/{who}/hw/hw.result.json", "{") for who in ("ann", "bob")
@@ -49,6 +48,16 @@ def test_a_change_that_could_move_a_mark_withholds_every_score(room, change):
     assert scores(room) == {"ann": NO_SCORE, "bob": NO_SCORE}
 
 
+def test_corrected_readable_data_withholds_every_score(room):
+    room.write("data/values.csv", "1,2")
+    room.nbgrader("autograde", "--Grader.readable=data")
+    assert scores(room) == {"ann": 10, "bob": 8}
+    room.write("data/values.csv", "1,3")
+    assert {row["problem"] for row in room.export().values()} == {
+        "data has changed since the work was autograded"
+    }
+
+
 def test_prose_settings_and_upgrades_withhold_nothing(room):
     source = room.read("source/hw/hw.ipynb")
     source["cells"][-1]["source"] = "Say a little more."
@@ -60,6 +69,17 @@ def test_prose_settings_and_upgrades_withhold_nothing(room):
     room.write("autograded/bob/hw/hw.result.json", room.result("bob") | {"key": "an older grader"})
     configure(room, "c.Execute.timeout = 99")
     assert scores(room) == {"ann": 10, "bob": 8}
+
+
+def test_a_students_copy_of_a_supplied_file_counts_only_if_it_may_be_edited(room):
+    room.submit("ann", "changed", "given.txt")
+    assert scores(room)["ann"] == 10
+    room.nbgrader(
+        "autograde", "--student=ann", "--Autograde.exclude_overwriting={'hw': ['given.txt']}"
+    )
+    assert scores(room)["ann"] == 10
+    room.submit("ann", "changed again", "given.txt")
+    assert scores(room)["ann"] == NO_SCORE
 
 
 def test_new_points_and_a_regrade_of_one_student(room):
@@ -177,6 +197,7 @@ def test_another_directory_structure(tmp_path):
     assert scores(room) == {"ann": AWAITING, "bob": NO_SCORE}
 
 
+@pytest.mark.filterwarnings("ignore:Object of type")  # nbgrader's own add_submission
 def test_stocks_marks_stand_until_the_work_or_the_points_change(tmp_path):
     room = Classroom(tmp_path, ordinary()).release()
     room.run("nbgrader", "db", "assignment", "add", "hw", "--duedate=2020-03-01 12:00 UTC")

@@ -152,7 +152,7 @@ CRASHES = {
 }
 
 
-@pytest.mark.parametrize("fault", [*CRASHES, "ordinary", "too many points", "set-up"])
+@pytest.mark.parametrize("fault", [*CRASHES, "ordinary", "false for the solution", "set-up"])
 def test_our_own_fault_is_never_a_zero(tmp_path, fault):
     source, files = ordinary(), {}
     if fault in CRASHES:
@@ -164,7 +164,7 @@ def test_our_own_fault_is_never_a_zero(tmp_path, fault):
         find(source, "setup")["source"] = "import not_installed_here, math"
     else:
         find(source, "root-test")["source"] = (
-            "assert rooot(4)" if fault == "ordinary" else "root(25)"
+            "assert rooot(4)" if fault == "ordinary" else "root(25) == 6"
         )
     room = Classroom(tmp_path, source, files).release()
     room.submit("one", room.solved())

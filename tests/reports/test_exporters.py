@@ -48,9 +48,8 @@ def test_no_exporter_gives_a_false_zero_or_a_stale_score(room):
 def test_a_read_only_course_and_a_user_with_no_name(room, tmp_path):
     subprocess.run(["chmod", "-R", "a-w", room.root], check=True)
     try:
-        code, output = as_nameless_user(room, "nbgrader", "export")
-        assert code == 1 and "--to" in output
         assert as_nameless_user(room, "nbgrader", "export", f"--to={tmp_path}/out.csv")[0] == 0
     finally:
         subprocess.run(["chmod", "-R", "u+w", room.root], check=True)
     assert [row["score"] for row in read_rows(tmp_path / "out.csv")] == ["10.0", "4.0"]
+    assert "Name another place" in room.run("nbgrader", "export", "--to=nowhere/out.csv", code=1)

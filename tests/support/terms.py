@@ -25,10 +25,7 @@ class Scripted(Classroom):
 def _marked_class(base):
     source = ordinary()
     source["cells"].append(cell("Say more.", kind="markdown") | {"id": "prose"})
-    room = Scripted(
-        base / "marked-class", source, {"given.txt": "1"}, 'c.Grader.readable = ["data"]\n'
-    )
-    room.write("data/values.csv", "1,2")
+    room = Scripted(base / "marked-class", source, {"given.txt": "1"})
     room.release().run("nbgrader", "db", "assignment", "add", "hw", f"--duedate={DUE}")
     room.submit("ann", room.solved())
     room.submit("ann", "2020-03-01 11:00:00 UTC", "timestamp.txt")

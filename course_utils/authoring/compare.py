@@ -81,7 +81,8 @@ def _jobs(course: Course, assignment: Assignment, students: list[str]) -> Iterat
     if assignment.execute:
         yield Job(_SOLUTION, submission(assignment), notebooks, course.settings.seed)
     for student in students:
-        work = read_work(course, course.folder("submitted", assignment.name, student))
+        folder = course.folder("submitted", assignment.name, student)
+        work = read_work(course, folder, assignment.supplied)
         yield Job(student, work.files, notebooks, course.settings.seed, work.problem)
 
 

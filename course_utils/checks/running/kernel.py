@@ -64,8 +64,11 @@ class Kernel:
         shell.displayhook.quiet = functools.partial(self._is_quiet, shell.displayhook.quiet)
 
     def start(self, sink: Callable[[Event], object], supplied: Collection[str] = ()) -> None:
-        """Begin a notebook in the current folder. It takes over sys.stdout and sys.stderr."""
+        """Begin a notebook in this folder. It takes over `__main__`, stdout and stderr."""
         shell = self.shell
+        shell.user_module, shell.user_ns = shell.prepare_user_module()
+        shell.init_sys_modules()
+        shell.init_user_ns()
         shell.user_ns["_dh"][:] = [Path.cwd()]
         shell.starting_dir = os.getcwd()
         self._authors.work_in(os.getcwd(), supplied, shell.user_ns)
@@ -157,7 +160,7 @@ class Kernel:
 
 @contextlib.contextmanager
 def fresh_kernel(folder: Path, sink: Callable[[Event], object]) -> Iterator[Kernel]:
-    """The kernel with a new namespace, for a program that has other work to do afterwards."""
+    """A started kernel, for a program that has other work to do afterwards."""
     with contextlib.ExitStack() as undo:
         undo.callback(os.chdir, os.getcwd())
         undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
@@ -166,10 +169,6 @@ def fresh_kernel(folder: Path, sink: Callable[[Event], object]) -> Iterator[Kern
         os.chdir(folder)
         sys.path = list(sys.path)
         kernel = Kernel.get()
-        shell = kernel.shell
-        shell.user_module, shell.user_ns = shell.prepare_user_module()
-        shell.init_sys_modules()
-        shell.init_user_ns()
         kernel.start(sink)
         undo.callback(asyncio.get_event_loop().close)
         yield kernel

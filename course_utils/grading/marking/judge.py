@@ -1,6 +1,7 @@
 """Deciding the marks of one notebook, from what the student's run and the solution's did."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +17,11 @@ from course_utils.grading.repair.rebuild import Piece
 from course_utils.grading.sandbox.session import Ran
 from course_utils.model.assignment import Cell
 from course_utils.model.results import Mark, Note, Result
+
+_REFUSAL = re.compile(
+    r"(Permission denied|Operation not permitted|[Ff]ailure in name resolution|not resolve host"
+    r"|unable to resolve|command not found|No matching distribution).{0,80}"
+)
 
 Yardstick = Callable[[Cell], Solved | None]  # what a test did for the solution, if there is one
 
@@ -46,6 +52,16 @@ def _answer_digests(pieces: list[Piece]) -> dict[str, str]:
     return answers
 
 
+def _our_fault(test: Cell, failures: list[Outcome], solved: Solved | None) -> str:
+    """Why a loss is the course's fault; empty if it is the student's."""
+    if solved and solved.fault:
+        return solved.fault
+    for outcome in failures:
+        if outcome.verdict == "broken":
+            return f"the check in {test.name} is at fault ({outcome.staff_detail})"
+    return ""
+
+
 @dataclass
 class _Tally:
     """The result so far, and the failures above that may explain a later loss."""
@@ -54,6 +70,7 @@ class _Tally:
     result: Result
     failed_answers: dict[str, Outcome] = field(default_factory=dict)  # by exercise
     suspects: list[tuple[Step, Ran]] = field(default_factory=list)  # cells that we may have broken
+    refusals: dict[str, str] = field(default_factory=dict)  # that a cell printed, by its label
     has_met_student: bool = False
 
     def note(self, kind: Any, text: str) -> None:
@@ -64,12 +81,15 @@ class _Tally:
         if not any(note.text.endswith(detail) for note in self.result.notes):
             self.note("limit", f"From {label}: {detail}")
 
-    def note_cut(self, step: Step, ran: Ran) -> None:
+    def note_output(self, step: Step, ran: Ran) -> None:
+        for output in ran.outputs:  # a failed `!command` raises nothing
+            if refusal := _REFUSAL.search(output.data.get("text", "")):
+                self.refusals.setdefault(step.label, refusal[0].strip())
         if ran.cut:
             self.note("limit", f"The output of {step.label} was cut short. That costs no marks.")
 
     def other_cell(self, step: Step, ran: Ran) -> None:
-        self.note_cut(step, ran)
+        self.note_output(step, ran)
         self.has_met_student |= step.code.author == "student"
         answer = step.cell.name if step.cell and step.cell.role == "answer" else ""
         self.failed_answers.pop(answer, None)
@@ -110,7 +130,7 @@ class _Tally:
             if run.failures(step):
                 self.lose(cell, mark, 0)
         elif step.position in run.cells:
-            self.note_cut(step, run.cells[step.position])
+            self.note_output(step, run.cells[step.position])
             self.ordinary_test(cell, mark, run.cells[step.position])
         else:
             self.give_up(mark, f"{cell.name} has no saved output, or was changed")
@@ -120,9 +140,10 @@ class _Tally:
         mark.outcomes = [Outcome(title)]
         if ran.error is not None:
             mark.outcomes = [reading.failure_of(title, ran.error)]
-            return self.lose(cell, mark, 0)
+            self.lose(cell, mark, 0)
+            return
         if reading.is_plain_pass(ran.evidence, cell.source, mark.points):
-            return None
+            return
         solved = self.solution(cell)
         yardstick = solved.evidence if solved and not solved.fault else None
         found = reading.read(ran.evidence, yardstick, cell.source, mark.points)
@@ -133,7 +154,6 @@ class _Tally:
         elif not found.passed:
             mark.outcomes = [Outcome(title, "wrong", found.detail)]
             self.lose(cell, mark, found.score)
-        return None
 
     def give_up(self, mark: Mark, why: str) -> None:
         self.result.problem = self.result.problem or why
@@ -148,12 +168,10 @@ class _Tally:
         """The test was not passed. That costs marks, unless the fault is not the student's."""
         solved = self.solution(cell)
         failures = [outcome for outcome in mark.outcomes if outcome.verdict != "passed"]
-        if solved and solved.fault:
-            return self.give_up(mark, solved.fault)
+        if fault := _our_fault(cell, failures, solved):
+            self.give_up(mark, fault)
+            return
         for outcome in failures:
-            if outcome.verdict == "broken":
-                why = f"the check in {cell.name} is at fault ({outcome.staff_detail})"
-                return self.give_up(mark, why)
             if outcome.verdict == "unusable":
                 self.note("flag", f"{cell.name} could not use the answer ({outcome.staff_detail}).")
         cause = self.failed_answers.get(mark.exercise)
@@ -163,11 +181,11 @@ class _Tally:
         mark.score, mark.status = float(score), "partial" if score else "wrong"
         if not score and ("blank" in verdicts or self.result.answers.get(mark.exercise) == ""):
             mark.status = "blank"
-            return None
+            return
         if "limit" in verdicts:
             mark.status = "limit"
             self.note_limit(cell.name, verdicts["limit"].detail)
-        return self.flag_suspects(cell, failures, solved)
+        self.flag_suspects(cell, failures, solved)
 
     def flag_suspects(self, cell: Cell, failures: list[Outcome], solved: Solved | None) -> None:
         """A loss that our environment may have caused is never silent."""
@@ -179,6 +197,7 @@ class _Tally:
         suspects += [(cell.name, outcome) for outcome in failures if outcome.verdict == "denied"]
         for label, outcome in suspects:
             line = "".join(f" at `{frame.partition(': ')[2]}`" for frame in outcome.frames[-1:])
-            self.note(
-                "flag", f"A failed line may have cost marks, in {label}{line}. {outcome.detail}"
-            )
+            where = f"{label}{line}. {outcome.detail}"
+            self.note("flag", f"A failed line may have cost marks, in {where}")
+        for label, words in self.refusals.items():
+            self.note("flag", f"A refusal may have cost marks, in {label}: {words}")

@@ -130,6 +130,7 @@ def environment(root: Path, python: Python, of_the_course: dict[str, str]) -> di
         "TORCHDYNAMO_DISABLE": "1",  # torch.compile gives the same numbers, after a minute of C++
         "JOBLIB_MULTIPROCESSING": "0",
         "PYTHONBREAKPOINT": "0",
+        "GIT_CONFIG_NOSYSTEM": "1",  # git stops if it may not read that file
         "PIP_NO_INDEX": "1",  # so that `!pip install` fails at once
         **python.variables,
         **of_the_course,

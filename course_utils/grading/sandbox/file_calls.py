@@ -1,6 +1,6 @@
 """System calls on files that the checker makes for a student's process, in its scratch folder.
 
-They are of two kinds. Some are what Landlock cannot keep inside the folder (chmod, times, sockets)
+Some are those that Landlock cannot keep inside the folder (modes, times, sockets and truncation)
 or, in its first version, forbids even there (renames and links between folders). The others give a
 process without a mount namespace a /tmp and /dev/shm of its own.
 """
@@ -135,6 +135,13 @@ def _set_times(caller: Caller, folder: int, path: int, times: int, flags: int, *
             _system_call("utimensat", AT_FDCWD, path_of(file).encode(), both, 0)
 
 
+def _truncate(caller: Caller, path: int, size: int, *_: int) -> None:
+    try:
+        os.truncate(path_of(caller.file(_path(caller, AT_FDCWD, path))), ctypes.c_long(size).value)
+    except Elsewhere:
+        raise PermissionError(errno.EACCES, "a file elsewhere") from None
+
+
 def _between(call: str) -> Callable[..., None]:
     def move(
         caller: Caller, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int
@@ -210,6 +217,7 @@ def _readlink(caller: Caller, folder: int, path: int, out: int, size: int, *_: i
 _CALLS: dict[str, Callable[..., int | None]] = {
     "fchmodat": _chmod,
     "utimensat": _set_times,
+    "truncate": _truncate,
     "renameat2": _between("renameat2"),
     "linkat": _between("linkat"),
     "openat": _open,

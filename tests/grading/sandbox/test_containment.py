@@ -80,6 +80,7 @@ REFUSALS = {
 ALLOWED = {
     "its own folder": "open('a', 'w').write('x'); shutil.copy2('a', 'b'); os.remove('a')",
     "times": "os.utime('b', (1, 2)); assert os.stat('b').st_mtime == 2",
+    "truncating its own": "os.truncate('b', 5); subprocess.run(['cp', '-a', 'b', 'e'], check=True)",
     "across folders": "os.mkdir('d'); os.replace('b', 'd/b'); os.link('d/b', 'c')",
     "from a temporary file": "os.replace(tempfile.mkstemp()[1], 'kept')",
     "a script": """

@@ -79,6 +79,7 @@ def ordinary_class(tmp_path_factory):
     room.submit("latin-1", room.solved())
     (room.root / "submitted/latin-1/hw" / os.fsdecode(b"r\xe9sum\xe9.txt")).write_text("x")
     room.submit("network", room.solved(g="import socket\nsocket.socket()\nK = 3"))
+    room.submit("program", room.solved(g="K = !ls /\nprint(K)"))
     room.nbgrader("autograde", "--Grader.workers=4")
     return room
 
@@ -106,6 +107,7 @@ def test_odd_file_names_and_the_number_of_cores(ordinary_class):
 
 def test_what_the_sandbox_still_breaks_is_flagged(ordinary_class):
     assert "socket.socket()" in ordinary_class.notes("network", "flag")
+    assert "Permission denied" in ordinary_class.notes("program", "flag")
 
 
 def test_pytest_as_a_program(tmp_path):

@@ -18,7 +18,7 @@ from seccompy.syscalls import syscall_nr
 _ALLOWED = """accept accept4 alarm arch_prctl brk capget chdir clock_getres clock_gettime
 clock_nanosleep close close_range copy_file_range dup dup2 dup3 epoll_create epoll_create1 epoll_ctl
 epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 exit exit_group fadvise64 fchdir fdatasync
-fgetxattr flistxattr flock fstat fstatfs fsync ftruncate futex get_mempolicy getcpu getcwd getdents
+flistxattr flock fstat fstatfs fsync ftruncate futex get_mempolicy getcpu getcwd getdents
 getdents64 getegid geteuid getgid getgroups getitimer getpeername getpgid getpgrp getpid getppid
 getpriority getrandom getresgid getresuid getrlimit getrusage getsid getsockname getsockopt gettid
 gettimeofday getuid listen listxattr llistxattr lseek madvise membarrier mincore mknod mknodat mmap
@@ -33,11 +33,13 @@ writev"""
 # Honest code makes these in passing (shutil.copy, subprocess), so they succeed and do nothing.
 # Without setsid and setpgid, killing one process group ends everything that a student started.
 _IGNORED = """chown fchown fchownat lchown utime utimes futimesat setsid setpgid setpriority
-sched_setaffinity"""
+sched_setaffinity sync syncfs"""
 _MISSING = "clone3 openat2 pidfd_open fchmodat2 memfd_create"  # libc then uses older calls
+_UNSUPPORTED = """getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr removexattr lremovexattr
+fremovexattr"""  # as on a file system without extended attributes
 # The checker decides on these, or carries them out inside the scratch folder.
 _SUPERVISED = """clone fork vfork execve execveat kill tgkill bind connect chmod fchmod fchmodat
-utimensat link linkat rename renameat renameat2"""
+utimensat link linkat rename renameat renameat2 truncate"""
 # And on these too, where there is no namespace to give the process a /tmp of its own.
 _WITH_A_PATH = """access creat faccessat faccessat2 lstat mkdir mkdirat newfstatat open openat
 readlink readlinkat rmdir stat statx symlink symlinkat unlink unlinkat"""
@@ -72,6 +74,8 @@ def rules(redirects: bool) -> Filter:
         rules.errno(number, 0)
     for number in _numbered(_MISSING):
         rules.errno(number, errno.ENOSYS)
+    for number in _numbered(_UNSUPPORTED):
+        rules.errno(number, errno.EOPNOTSUPP)
     for number in _numbered(_SUPERVISED):
         rules.notify(number)
     for number in _numbered(_WITH_A_PATH):

@@ -44,7 +44,6 @@ def _run_some_cells() -> None:
             kernel.run(Code("print(1)\nassert f(1) == 3\nf(1)", "test", shown=""))
         kernel.shell.db.keys()  # opened now, as its folder is out of reach later
         kernel.shell.reset()
-    kernel.shell.init_sys_modules()
 
 
 def _step_an_optimizer() -> None:

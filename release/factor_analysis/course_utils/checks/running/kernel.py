@@ -64,8 +64,11 @@ class Kernel:
         shell.displayhook.quiet = functools.partial(self._is_quiet, shell.displayhook.quiet)
 
     def start(self, sink: Callable[[Event], object], supplied: Collection[str] = ()) -> None:
-        """Begin a notebook in the current folder. It takes over sys.stdout and sys.stderr."""
+        """Begin a notebook in this folder. It takes over `__main__`, stdout and stderr."""
         shell = self.shell
+        shell.user_module, shell.user_ns = shell.prepare_user_module()
+        shell.init_sys_modules()
+        shell.init_user_ns()
         shell.user_ns["_dh"][:] = [Path.cwd()]
         shell.starting_dir = os.getcwd()
         self._authors.work_in(os.getcwd(), supplied, shell.user_ns)
@@ -91,8 +94,8 @@ class Kernel:
 
     async def _execute(self, code: Code) -> contextvars.Context:
         await self._kernel.do_execute(code.source, silent=False, allow_stdin=False)
-        for _ in range(10):  # tasks that the cell started get a turn, as they do between cells
-            await asyncio.sleep(0)
+        for _ in range(10 if len(asyncio.all_tasks()) > 1 else 0):
+            await asyncio.sleep(0)  # tasks that the cell started get a turn, as between real cells
         return contextvars.copy_context()
 
     def _evidence(self) -> Evidence:
@@ -114,8 +117,10 @@ class Kernel:
 
     def _store_inputs(self, stock: Any, number: int, source: str, raw: str | None = None) -> None:
         if self._code.shown is not None and not self._depth:
-            raw = self._code.shown
-            source = self.shell.input_transformer_manager.transform_cell(raw)
+            is_plain_python = source.strip() == self._code.source.strip()
+            source = raw = self._code.shown
+            if not is_plain_python:
+                source = self.shell.input_transformer_manager.transform_cell(raw)
         stock(number, source, raw)
 
     def _is_quiet(self, stock: Callable[[], bool]) -> bool:
@@ -134,7 +139,7 @@ class Kernel:
     async def _run_statements(
         self, stock: Any, nodes: list[ast.stmt], file: str, interactivity: str, **options: Any
     ) -> bool:
-        """Run a cell's statements, telling the sink of each that is done."""
+        """Run a cell's statements, telling the sink each time that one follows another."""
         self._authors.of_cells[file] = self._code.author
         if self._depth:  # the cell is running another
             return bool(await stock(nodes, file, interactivity=interactivity, **options))
@@ -143,10 +148,11 @@ class Kernel:
         self._depth += 1
         try:
             for node in nodes:
+                if node is not nodes[0]:
+                    self._outputs.sink(("statement",))
                 displays = interactivity if node is nodes[-1] or interactivity == "all" else "none"
                 if await stock([node], file, interactivity=displays, **options):
                     return True
-                self._outputs.sink(("statement",))
             return False
         finally:
             self._depth -= 1
@@ -154,7 +160,7 @@ class Kernel:
 
 @contextlib.contextmanager
 def fresh_kernel(folder: Path, sink: Callable[[Event], object]) -> Iterator[Kernel]:
-    """The kernel with a new namespace, for a program that has other work to do afterwards."""
+    """A started kernel, for a program that has other work to do afterwards."""
     with contextlib.ExitStack() as undo:
         undo.callback(os.chdir, os.getcwd())
         undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
@@ -163,10 +169,6 @@ def fresh_kernel(folder: Path, sink: Callable[[Event], object]) -> Iterator[Kern
         os.chdir(folder)
         sys.path = list(sys.path)
         kernel = Kernel.get()
-        shell = kernel.shell
-        shell.user_module, shell.user_ns = shell.prepare_user_module()
-        shell.init_sys_modules()
-        shell.init_user_ns()
         kernel.start(sink)
         undo.callback(asyncio.get_event_loop().close)
         yield kernel

@@ -1,5 +1,6 @@
 """Where the gradebook is kept, and reading it without the chance of creating or changing it."""
 
+import functools
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nbgrader import api
-from sqlalchemy import Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, inspect, make_url
 
 from course_utils.model.errors import GradingError
 
@@ -38,13 +39,16 @@ def reading(url: str) -> Iterator[Connection | None]:
     if file and not file.exists():
         yield None
         return
-    engine = create_engine(url)
+    with _engine(url).connect() as connection:
+        yield connection if inspect(connection).has_table("assignment") else None
+
+
+@functools.lru_cache(8)
+def _engine(url: str) -> Engine:
+    """It keeps its compiled queries but no connection, since the file may be replaced."""
+    engine = create_engine(url, poolclass=NullPool)
     report_damage(engine, url)
-    try:
-        with engine.connect() as connection:
-            yield connection if inspect(connection).has_table("assignment") else None
-    finally:
-        engine.dispose()
+    return engine
 
 
 def report_damage(engine: Engine, url: str) -> None:

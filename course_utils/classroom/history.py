@@ -5,6 +5,7 @@ import getpass
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -83,15 +84,21 @@ class History:
     def __init__(self, path: Path, gradebook: Path | None) -> None:
         self.path, self._gradebook = path, gradebook
         self._lock = FileLock(path.with_name(".grading.lock.history"), mode=0o666)
+        self._position = threading.RLock()  # a server's threads share how far the file is read
         self._forget()
 
     def _forget(self) -> None:
         self._values: Values = {}
+        self.keys_read: list[Key] = []  # of every line so far, for those who follow changes
         self._save = self._bytes_read = 0
         self._last_line = b""
 
     def values(self) -> Values:
         """The latest value of everything. Only lines added since the last call are read."""
+        with self._position:
+            return self._read_on()
+
+    def _read_on(self) -> Values:
         if not self.path.exists():
             self._forget()
             return self._values
@@ -101,10 +108,12 @@ class History:
                 self._forget()
                 file.seek(0)
             for line, entry in self._decoded(file):
+                key = entry.key
+                self.keys_read.append(key)
                 if entry.new is None:
-                    self._values.pop(entry.key, None)
+                    self._values.pop(key, None)
                 else:
-                    self._values[entry.key] = entry.new
+                    self._values[key] = entry.new
                 self._save = max(self._save, entry.save)
                 self._bytes_read, self._last_line = file.tell(), line
         return self._values
@@ -147,7 +156,7 @@ class History:
 
     def append(self, entries: list[Entry], flush_to_disk: bool = True) -> None:
         """With no entries, this proves that the file can be written."""
-        with self._lock:
+        with self._lock, self._position:
             is_new = not self.path.exists()
             self.values()
             with self.path.open("ab") as file:

@@ -56,7 +56,8 @@ def _lacks_every_assignment(db: Connection, history: History) -> bool:
 
 def held(history: History) -> Values:
     """What the gradebook holds, by the history's account."""
-    return {key: value for key, value in history.values().items() if key.kind in GRADEBOOK_KINDS}
+    values = history.values().copy()  # another thread may add to it
+    return {key: value for key, value in values.items() if key.kind in GRADEBOOK_KINDS}
 
 
 def catch_up(url: str, directory: CourseDirectory, who: str = "") -> None:

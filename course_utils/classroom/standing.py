@@ -1,9 +1,11 @@
 """Where one student stands in one assignment. `standings.py` fills this in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from course_utils.classroom.rubrics import RubricLine
 from course_utils.model.results import Mark, Result
 
 NOT_AUTOGRADED = "it has not been autograded yet"
@@ -17,6 +19,9 @@ class CellStanding:
     by_hand: bool  # a TA entered the score
     to_mark: bool  # a TA has yet to mark it, or to look again after a change
     mark: Mark | None  # None if stock nbgrader graded it
+    automatic: float | None = None  # this and the next are as the gradebook has them
+    manual: float | None = None
+    rubric: Sequence[RubricLine] = ()  # what the student may see of how the mark was made up
 
 
 @dataclass

@@ -16,6 +16,7 @@ from course_utils.classroom.course import Course
 from course_utils.classroom.database import reading, tables
 from course_utils.classroom.lateness import Term
 from course_utils.classroom.layout import NotebookLayout, read_layout
+from course_utils.classroom.rubrics import lines_for_student, use_key
 from course_utils.classroom.safekeeping import refuse_if_lost
 from course_utils.classroom.staleness import Staleness, graded_work
 from course_utils.classroom.standing import (
@@ -112,6 +113,7 @@ class _Reader:
         students: list[str],
     ) -> None:
         self._course, self._term, self._name = course, term, name
+        self._history = course.history.values()
         layout = read_layout(db, name)
         self._points = layout.points
         self._submissions = term.submissions(name)
@@ -151,11 +153,18 @@ class _Reader:
             if notebook is None:
                 continue
             standing.notebooks[name] = notebook
+            self._add_rubric_lines(student, name, notebook)
             if standing.submitted:
                 reason = self._staleness.reason(student, folder, name, notebook.result)
                 if self._staleness.sources.keys() - self._notebooks.keys():
                     reason = ASSIGNMENT_CHANGED  # it has gained a notebook
                 notebook.stale = reason or notebook.stale
+
+    def _add_rubric_lines(self, student: str, name: str, notebook: NotebookStanding) -> None:
+        for cell_name, cell in notebook.cells.items():
+            if cell.by_hand and not cell.to_mark:
+                key = use_key(self._name, student, name, cell_name)
+                cell.rubric = lines_for_student(self._history, key, cell.manual)
 
     def _without_folder(self, standing: Standing) -> None:
         """The gradebook has a submission that submitted/ has not."""
@@ -203,7 +212,9 @@ class _NotebookRows:
                 to_mark = True
             elif extra:
                 score += extra
-            notebook.cells[name] = CellStanding(points, score, manual is not None, to_mark, mark)
+            notebook.cells[name] = CellStanding(
+                points, score, manual is not None, to_mark, mark, auto, manual
+            )
             if mark and mark.score != auto:
                 notebook.stale = _OTHER_MARKS
         if result and {name: mark.points for name, mark in marks.items()} != self._points:

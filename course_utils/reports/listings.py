@@ -17,7 +17,7 @@ from course_utils.reports.tables import aligned, write_csv
 # What the history holds only so that a gradebook can be restored, or staleness told.
 _BOOKKEEPING = {
     *("student", "first name", "last name", "email", "lms id"),
-    *("assignment", "points", "task points", "submission", "timestamp", "work"),
+    *("assignment", "points", "task points", "submission", "timestamp", "work", "rubric use"),
 }
 
 
@@ -108,6 +108,9 @@ def _value(course: Course, kind: str, value: Any) -> str:
             return shown_time(course, datetime.fromisoformat(time))
         case "extension", {"days": days}:
             return duration(days * DAY)
+        case "rubric", {"items": items}:
+            listed = (f"{item['points']:+g} {item['text'][:30]!r}" for item in items)
+            return f"[{', '.join(listed)}]"
         case "nbgrader extension", seconds:
             return "-" * (seconds < 0) + duration(abs(seconds))
         case _, float():

@@ -26,7 +26,7 @@ def configure(c: Config) -> None:
     db_commands.take_over()
     recording.install(c)
     export.guard_exporters()
-    formgrader.protect()
+    formgrader.install()
     c[guard.SECTION].configured = True
     c.Grader.enabled = True
     set_above = c.CourseDirectory.get("ignore", [])

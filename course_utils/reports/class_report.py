@@ -1,9 +1,9 @@
 """`course report`: how a class did on one assignment, and who needs a TA."""
 
 import base64
+import functools
 import hashlib
 import os
-import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -13,29 +13,21 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
+from markupsafe import Markup
+
 from course_utils.checks.outcome import Outcome
 from course_utils.classroom.course import Course
-from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.classroom.standing import CellStanding, Standing
 from course_utils.classroom.standings import standings
-from course_utils.reports import pages
+from course_utils.copying.section import copying_section
+from course_utils.reports import feedback, pages
+from course_utils.reports.attention import attention
+from course_utils.reports.explanation import Explanation, NoFeedback
+from course_utils.reports.links import Links
+from course_utils.reports.mistakes import Mistakes, causes
 
 MISTAKES_SHOWN = 10
 BINS = 10
-
-_NUMBER = re.compile(r"(?<![\w./])[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?![\w/])")
-
-
-@dataclass
-class Mistake:
-    exercise: str
-    check: str
-    kind: str  # the hint or the exception, without its numbers
-    examples: dict[str, Outcome] = field(default_factory=dict)  # by student
-
-    @property
-    def clue(self) -> str:
-        clues = {_clue(outcome) for outcome in self.examples.values()}
-        return clues.pop() if len(clues) == 1 else self.kind
 
 
 @dataclass
@@ -46,46 +38,109 @@ class Rates:
     checks: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
 
 
-def write_report(course: Course, assignment: str, path: Path) -> list[Standing]:
-    everyone = list(standings(course, assignment))
-    scores = [standing.score for standing in everyone if standing.score is not None]
-    points = everyone[0].max_score if everyone else 0
-    script = (files(__package__) / "templates" / "sort.js").read_text("utf-8")
-    page = pages.render(
-        "report.html",
-        assignment=assignment,
-        written=datetime.now().astimezone(),
-        everyone=everyone,
-        points=points,
-        scores=scores,
-        mean=statistics.fmean(scores) if scores else None,
-        median=statistics.median(scores) if scores else None,
-        histogram=_histogram(scores, points),
-        attention=_attention(everyone),
-        rates=_rates(everyone),
-        mistakes=_mistakes(everyone)[:MISTAKES_SHOWN],
-        links={s.student: _links(course, assignment, s, path.parent) for s in everyone},
-        judged=_judged,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+def write_report(course: Course, assignment: str, path: Path) -> None:
+    """The file holds each student's feedback in brief.
+
+    Jupyter refuses a link from one file to another, and feedback/ may be older than the marks.
+    """
+    report = _Report(course, assignment)
+    for standing in report.everyone:
+        for name in _graded(standing):
+            report.embed(standing, name, path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, "utf-8", errors="replace")
-    return everyone
+    path.write_text(report.render(None), "utf-8", errors="replace")
 
 
-def _links(course: Course, assignment: str, standing: Standing, start: Path) -> dict[str, str]:
-    folder = Path(os.path.relpath(course.folder("feedback", assignment, standing.student), start))
-    return {
-        name: quote(os.fsencode((folder / f"{name}.html").as_posix()))
-        for name, notebook in _current(standing).items()
-        if notebook.result
-    }
+def report_page(course: Course, assignment: str, links: Links) -> str:
+    """The report as the desk serves it. It only reads."""
+    report = _Report(course, assignment)
+    for standing in report.everyone:
+        for name in _graded(standing):
+            report.feedback[standing.student][name] = links.feedback(standing.student, name)
+    return report.render(links)
 
 
-def _current(standing: Standing) -> dict[str, NotebookStanding]:
-    """Stale marks say nothing of the work as it is now."""
-    return {name: notebook for name, notebook in standing.notebooks.items() if not notebook.stale}
+class _Report:
+    def __init__(self, course: Course, assignment: str) -> None:
+        self._course, self._assignment = course, assignment
+        self.everyone = list(standings(course, assignment))
+        self.feedback: dict[str, dict[str, str]] = defaultdict(dict)  # by student and notebook
+        self._panels: list[Markup] = []
+
+    def _read(self, standing: Standing, name: str) -> Explanation | None:
+        folder = self._course.folder("autograded", self._assignment, standing.student)
+        try:
+            return Explanation.read(standing, name, folder)
+        except NoFeedback:
+            return None
+
+    def embed(self, standing: Standing, name: str, start: Path) -> None:
+        """`start` is the folder of the report."""
+        told = self._read(standing, name)
+        if told is None:
+            return
+        page = self._course.folder("feedback", self._assignment, standing.student) / f"{name}.html"
+        is_current = feedback.stamp_on(page) == feedback.stamp(standing, name)
+        anchor = f"feedback-{len(self._panels) + 1}"
+        panel = pages.render(
+            "panel.html",
+            anchor=anchor,
+            told=told,
+            assignment=self._assignment,
+            file=os.path.relpath(page, self._course.root) if is_current else "",
+            address=quote(os.fsencode(os.path.relpath(page, start))),
+        )
+        self._panels.append(Markup(panel))
+        self.feedback[standing.student][name] = f"#{anchor}"
+
+    def first_page(self, student: str) -> str:
+        """The address of their feedback; empty if there is none."""
+        return next(iter(self.feedback[student].values()), "")
+
+    def _mistakes(self) -> Mistakes:
+        mistakes = Mistakes()
+        for standing in self.everyone:
+            for name, notebook in pages.current(standing).items():
+                source = functools.partial(self._source, standing, name)
+                for exercise, outcome in causes(notebook, source):
+                    mistakes.add(standing.student, pages.prefix(standing, name) + exercise, outcome)
+        return mistakes
+
+    def _source(self, standing: Standing, name: str, cell: str) -> str:
+        told = self._read(standing, name)
+        return told.source(cell) if told else ""
+
+    def render(self, links: Links | None) -> str:
+        everyone = self.everyone
+        scores = [standing.score for standing in everyone if standing.score is not None]
+        points = everyone[0].max_score if everyone else 0
+        script = (files(__package__) / "templates" / "report.js").read_text("utf-8")
+        return pages.render(
+            "report.html",
+            assignment=self._assignment,
+            written=datetime.now().astimezone(),
+            everyone=everyone,
+            points=points,
+            scores=scores,
+            mean=statistics.fmean(scores) if scores else None,
+            median=statistics.median(scores) if scores else None,
+            histogram=_histogram(scores, points),
+            attention=attention(everyone),
+            rates=_rates(everyone),
+            mistakes=self._mistakes().most_common(MISTAKES_SHOWN),
+            copying=copying_section(self._course, self._assignment, self.first_page),
+            first_page=self.first_page,
+            feedback=self.feedback,
+            panels=self._panels,
+            links=links,
+            judged=_judged,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+
+def _graded(standing: Standing) -> list[str]:
+    return [name for name, notebook in pages.current(standing).items() if notebook.result]
 
 
 def _histogram(scores: list[float], points: float) -> list[int]:
@@ -93,33 +148,10 @@ def _histogram(scores: list[float], points: float) -> list[int]:
     return [counts[number] for number in range(BINS)]
 
 
-def _attention(everyone: list[Standing]) -> dict[str, dict[str, list[str]]]:
-    """By kind of need and then by reason: the students concerned."""
-    needs: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for standing in everyone:
-        for kind, reason in dict.fromkeys(_needs(standing)):
-            needs[kind][reason].append(standing.student)
-    return needs
-
-
-def _needs(standing: Standing) -> Iterator[tuple[str, str]]:
-    if standing.excused:
-        return
-    if not standing.submitted:
-        yield "absent", "In the gradebook, with nothing handed in."
-    if standing.problem:
-        yield "ungraded", standing.problem
-    for notebook in _current(standing).values():
-        yield from ((n.kind, n.text) for n in (notebook.result.notes if notebook.result else ()))
-        for name, cell in notebook.cells.items():
-            if pages.state_of(cell) == "awaiting":
-                yield "awaiting", f"{name} (changed since it was marked)" if cell.by_hand else name
-
-
 def _judged(standing: Standing) -> Iterator[tuple[str, CellStanding]]:
     """The cells that the grader or a TA has reached, in order, each with its exercise."""
-    for name, notebook in _current(standing).items():
-        prefix = f"{name}: " if len(standing.notebooks) > 1 else ""
+    for name, notebook in pages.current(standing).items():
+        prefix = pages.prefix(standing, name)
         for mark in notebook.result.marks if notebook.result else ():
             if (cell := notebook.cells.get(mark.cell)) and pages.state_of(cell) != "ungraded":
                 yield prefix + mark.exercise, cell
@@ -148,25 +180,3 @@ def _state_of_check(title: str, status: str, outcomes: list[Outcome]) -> str:
     """A check that was not reached shares the fate of its cell."""
     verdicts = {outcome.verdict for outcome in outcomes if outcome.title == title}
     return "passed" if verdicts == {"passed"} else status
-
-
-def _mistakes(everyone: list[Standing]) -> list[Mistake]:
-    """One mistake fails many checks, so only an exercise's first failed cell counts, once."""
-    found: dict[tuple[str, str, str], Mistake] = {}
-    for standing in everyone:
-        failed: dict[str, list[Outcome]] = {}
-        for exercise, cell in _judged(standing):
-            if cell.mark and cell.mark.status in ("wrong", "partial", "limit"):
-                outcomes = [o for o in cell.mark.outcomes if o.verdict != "passed"]
-                failed.setdefault(exercise, outcomes)
-        for exercise, outcomes in failed.items():
-            outcome = max(outcomes, key=lambda outcome: len(_clue(outcome)))
-            key = exercise, outcome.title, _NUMBER.sub("…", _clue(outcome))
-            found.setdefault(key, Mistake(*key)).examples[standing.student] = outcome
-    return sorted(found.values(), key=lambda mistake: -len(mistake.examples))
-
-
-def _clue(outcome: Outcome) -> str:
-    if outcome.exception:
-        return f"Your code raised {outcome.exception}."
-    return outcome.detail if outcome.verdict == "limit" else outcome.hint

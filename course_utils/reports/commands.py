@@ -17,7 +17,7 @@ from course_utils.reports import record_commands
 def report(assignment: str, to: Path | None) -> None:
     """Write one page on how the class did in ASSIGNMENT, and who needs attention.
 
-    It links to the pages that `nbgrader generate_feedback` writes.
+    Each student's id opens their feedback, as it stands now.
     """
     from course_utils.classroom.internals import open_course
     from course_utils.reports.class_report import write_report
@@ -31,11 +31,8 @@ def report(assignment: str, to: Path | None) -> None:
     for name in names:
         path = to or course.root / "reports" / f"{name}.html"
         with course.locked():
-            everyone = write_report(course, name, path)
+            write_report(course, name, path)
         click.echo(f"Wrote {path}")
-        graded = [standing.student for standing in everyone if standing.notebooks]
-        if not all(course.folder("feedback", name, student).is_dir() for student in graded):
-            click.echo(f"Its links need `nbgrader generate_feedback {name}`.")
 
 
 COMMANDS: list[click.Command] = [report, *record_commands.COMMANDS]

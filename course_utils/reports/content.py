@@ -14,12 +14,13 @@ from urllib.parse import unquote
 
 import nh3
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from course_utils.reports.maths import FORMULA, mathml
+from course_utils.reports.maths import FORMULA, FORMULA_IN_COMMENT, mathml
 
 MAX_TAGS = 10_000  # of one cell or output: parsers are quadratic in the depth of nesting
 MAX_HIGHLIGHTED = 20_000  # characters of one cell
@@ -45,6 +46,8 @@ _MARK = f"x{secrets.token_hex(8)}x"  # stands around a formula's number; no text
 _LIFTED = re.compile(f"{_MARK}([0-9]+){_MARK}")
 _LITERAL_OR_LIFTED = re.compile(f"<code[^<]*|<[^<>]*|{_LIFTED.pattern}")
 _parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+_WEB = ("http://", "https://", "mailto:")
+_CODE_NOT_EMPHASIS = re.compile(r"(?<=[\w)\]])\*+(?=[\w(])|(?<!_)__\w{1,80}?__", re.ASCII)
 _lexer, _formatter = PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)
 
 
@@ -98,6 +101,37 @@ class Content:
         return None
 
 
+class _CommentParser(MarkdownIt):
+    """Markdown without the parts that would swallow a piece of code in a sentence."""
+
+    def __init__(self) -> None:
+        super().__init__("commonmark", {"html": False, "breaks": True})
+        self.enable(["table", "strikethrough"]).disable(["entity", "image", "reference"])
+        self.inline.ruler.before("emphasis", "code_not_emphasis", self._keep_code)
+
+    def validateLink(self, url: str) -> bool:
+        """`f[i](x)` is no link."""
+        return url.startswith(_WEB)
+
+    @staticmethod
+    def _keep_code(state: StateInline, silent: bool) -> bool:
+        """Such as `a*b*c` and `__init__`."""
+        found = _CODE_NOT_EMPHASIS.match(state.src, state.pos, state.posMax)
+        if found:
+            state.pending += "" if silent else found[0]
+            state.pos = found.end()
+        return bool(found)
+
+
+_comment_parser = _CommentParser()
+
+
+@functools.lru_cache(maxsize=512)
+def comment(text: str) -> Markup:
+    """What a TA typed. It may use Markdown and LaTeX, and anything like HTML stays text."""
+    return _markdown(text, lambda _: None, _comment_parser, FORMULA_IN_COMMENT)
+
+
 def joined(text: str | list[str]) -> str:
     """Jupyter saves text as a list of lines."""
     return text if isinstance(text, str) else "".join(text)
@@ -132,7 +166,12 @@ def _without_images(source: str) -> Markup:
     return _markdown(source, lambda _: None)
 
 
-def _markdown(source: str, find_image: Callable[[str], str | None]) -> Markup:
+def _markdown(
+    source: str,
+    find_image: Callable[[str], str | None],
+    parser: MarkdownIt = _parser,
+    formula: re.Pattern[str] = FORMULA,
+) -> Markup:
     lines = source.split("\n")
     table_cells = len(lines) * max(line.count("|") for line in lines)  # short rows get padded
     if sum(map(source.count, "<$[*")) + table_cells > MAX_TAGS:
@@ -150,7 +189,7 @@ def _markdown(source: str, find_image: Callable[[str], str | None]) -> Markup:
             return mathml(formulas[int(match[1])])
         return _LIFTED.sub(lambda lifted: html.escape(formulas[int(lifted[1])][0]), match[0])
 
-    rendered = _parser.render(FORMULA.sub(lift, source))
+    rendered = parser.render(formula.sub(lift, source))
     return _sanitised(_LITERAL_OR_LIFTED.sub(put_back, rendered), find_image)
 
 
@@ -163,7 +202,7 @@ def _sanitised(markup: str, find_image: Callable[[str], str | None]) -> Markup:
         if name == "src":
             return value if value.startswith("data:image/") else find_image(value)
         if name == "href":
-            return value if value.startswith(("http://", "https://", "mailto:")) else None
+            return value if value.startswith(_WEB) else None
         return value
 
     return Markup(nh3.clean(markup, attribute_filter=address, **_ALLOWED))

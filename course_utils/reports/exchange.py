@@ -10,11 +10,13 @@ from nbgrader.utils import notebook_hash
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.source import load_assignment
+from course_utils.classroom.standing import Standing
 from course_utils.classroom.standings import standings
 from course_utils.grading.repair.choose_files import Choice, choose
 from course_utils.model.assignment import Master
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime, read_time
+from course_utils.reports import feedback
 
 # Zones such as Istanbul's are abbreviated +03, and + also separates the parts of the name.
 _INBOUND = re.compile(r"(?P<student>.+?)\+[^+]+\+(?P<time>[^+]+(\+\d{2,4})?)(\+[\w=-]{12})?")
@@ -52,7 +54,7 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
         stale = [
             standing.student
             for standing in standings(course, assignment, only=set(students))
-            if any(notebook.stale for notebook in standing.notebooks.values())
+            if _is_out_of_date(standing, course.folder("feedback", assignment, standing.student))
         ]
         students = [student for student in students if student not in stale]
         for student in students:
@@ -80,14 +82,23 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
             )
         if stale:
             raise GradingError(
-                f"Not released, as their marks are out of date: {', '.join(stale)}. "
+                f"Not released, as their pages are out of date: {', '.join(stale)}. "
                 "Run autograde and generate_feedback again."
             )
 
 
-def _names(feedback: Path, submitted: Path, masters: dict[str, Master]) -> dict[str, Path]:
+def _is_out_of_date(standing: Standing, folder: Path) -> bool:
+    """The marks are stale, or have changed since the pages in the folder were written."""
+    for name, notebook in standing.notebooks.items():
+        written = feedback.stamp_on(folder / f"{name}.html")
+        if notebook.stale or written not in (None, feedback.stamp(standing, name)):
+            return True
+    return False
+
+
+def _names(folder: Path, submitted: Path, masters: dict[str, Master]) -> dict[str, Path]:
     """Students fetch a page by the name that they gave the notebook, such as `hw (1)`."""
-    pages = {page.stem: page for page in feedback.glob("*.html")}
+    pages = {page.stem: page for page in folder.glob("*.html")}
     handed_in = [path for path in submitted.glob("*.ipynb") if not path.is_symlink()]
     names = dict(pages)
     unpaired_pages, unpaired_files = set(pages), {path.stem for path in handed_in}

@@ -14,7 +14,7 @@ from sqlalchemy.exc import OperationalError
 from course_utils.classroom.course import Course, refuse_unknown
 from course_utils.classroom.internals import explain_failure
 from course_utils.classroom.recording import unrecorded_gradebook
-from course_utils.classroom.standing import Standing
+from course_utils.classroom.standing import CellStanding, Standing
 from course_utils.classroom.standings import Records, whole_term
 from course_utils.model.errors import GradingError
 from course_utils.reports.settled_gradebook import settle, why_withheld
@@ -118,9 +118,15 @@ def _row(standing: Standing, withheld: bool) -> dict[str, Any]:
     if standing.submitted:
         numbers |= dict.fromkeys(_LOSSES.values(), 0)
     for cell in standing.cells:
-        if cell.mark and cell.mark.status in _LOSSES:
-            numbers[_LOSSES[cell.mark.status]] += max(cell.points - (cell.score or 0), 0)
+        if column := _column_of_loss(cell):
+            numbers[column] += max(cell.points - (cell.score or 0), 0)
     return row | {column: float(round(number, 6)) for column, number in numbers.items()}
+
+
+def _column_of_loss(cell: CellStanding) -> str | None:
+    if cell.mark and cell.mark.status in _LOSSES:
+        return _LOSSES[cell.mark.status]
+    return "points_wrong" if cell.by_hand else None
 
 
 def _run_other_exporter(course: Course, plugin: ExportPlugin) -> None:

@@ -8,18 +8,26 @@ from math_core import LatexError, LatexToMathML
 MAX_FORMULA_CHARACTERS = 4_000
 
 _ENVIRONMENTS = "equation|align|aligned|alignat|gather|multline|eqnarray|array|cases|[bpv]?matrix"
-# As in Jupyter, formulas are found before Markdown can read their * and _, but not inside code.
-FORMULA = re.compile(
-    r"(?P<code>^[ ]{0,3}(?P<fence>```|~~~)[^`\n]*\n.*?(?:^[ ]*(?P=fence)|\Z)"
-    r"|``[^\n]+?``|`[^`\n]+`|\\\$)"
-    r"|\$\$(?P<display>.+?)\$\$"
-    r"|\$(?P<inline>(?:[^$\\\n]|\\[^\n]|\n(?!\n))++)\$"
-    r"|\\\\\[(?P<bracketed>(?:(?!\\\\\[).)+?)\\\\\]"
-    r"|\\\\\((?P<parenthesised>(?:(?!\\\\\().)+?)\\\\\)"
-    rf"|(?P<whole>(?P<begin>\\begin\{{(?P<name>(?:{_ENVIRONMENTS})\*?)\}})"
-    r"(?:(?!(?P=begin)).)*?\\end\{(?P=name)\})",
-    re.DOTALL | re.MULTILINE,
-)
+
+
+def _formulas(backslashes: str, after_dollar: str) -> re.Pattern[str]:
+    """As in Jupyter, formulas are found before Markdown can read their * and _, but not in code."""
+    return re.compile(
+        r"(?P<code>^[ ]{0,3}(?P<fence>```|~~~)[^`\n]*\n.*?(?:^[ ]*(?P=fence)|\Z)"
+        r"|``[^\n]+?``|`[^`\n]+`|\\\$)"
+        r"|\$\$(?P<display>.+?)\$\$"
+        rf"|\$(?P<inline>(?:[^$\\\n]|\\[^\n]|\n(?!\n))++)\${after_dollar}"
+        rf"|(?P<square>{backslashes})\[(?P<bracketed>(?:(?!(?<!\\)(?P=square)\[).)+?)(?P=square)\]"
+        rf"|(?P<round>{backslashes})\((?P<parenthesised>(?:(?!(?P=round)\().)+?)(?P=round)\)"
+        rf"|(?P<whole>(?P<begin>\\begin\{{(?P<name>(?:{_ENVIRONMENTS})\*?)\}})"
+        r"(?:(?!(?P=begin)).)*?\\end\{(?P=name)\})",
+        re.DOTALL | re.MULTILINE,
+    )
+
+
+FORMULA = _formulas(backslashes=r"\\\\", after_dollar="")
+# People write \( with the one backslash that LaTeX has, and "$5 or $6" for prices.
+FORMULA_IN_COMMENT = _formulas(backslashes=r"\\\\?", after_dollar="(?![0-9])")
 # A macro that doubles its argument would use up all memory within the converter's own limit.
 _DEFINITION = re.compile(r"\\([egx]?def|let|(re)?new[a-z]+|provide[a-z]+|Declare\w+)(?![a-zA-Z])")
 # What Jupyter accepts, in the converter's terms. Equations are not numbered there either.

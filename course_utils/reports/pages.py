@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from course_utils.classroom.late_policy import duration
-from course_utils.classroom.standing import CellStanding, Standing
+from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.reports import content
 
 # The most pressing first.
 STATES = {
@@ -23,8 +24,8 @@ STATES = {
 
 
 def state_of(cell: CellStanding) -> str:
-    found = cell.mark.status if cell.mark else "ungraded"
-    if not cell.by_hand:
+    found = cell.mark.status if cell.mark else "wrong"  # stock nbgrader gives no reason
+    if cell.mark and not cell.by_hand:
         return "awaiting" if found == "manual" else found
     if cell.to_mark:
         return "awaiting"
@@ -39,6 +40,16 @@ def state_of_all(cells: Iterable[CellStanding]) -> str:
     states = set(map(state_of, cells))
     first = next(state for state in STATES if state in states)
     return "partial" if first in ("wrong", "blank") and states & {"passed", "partial"} else first
+
+
+def current(standing: Standing) -> dict[str, NotebookStanding]:
+    """Stale marks say nothing of the work as it is now."""
+    return {name: notebook for name, notebook in standing.notebooks.items() if not notebook.stale}
+
+
+def prefix(standing: Standing, notebook: str) -> str:
+    """What goes before a cell's name, to tell it from another notebook's."""
+    return f"{notebook}: " if len(standing.notebooks) > 1 else ""
 
 
 def full_name(standing: Standing) -> str:
@@ -66,6 +77,7 @@ _templates.filters |= {
     "number": _number,
     "duration": duration,
     "message": _message,
+    "comment": content.comment,
     "state": state_of,
     "full_name": full_name,
 }

@@ -67,6 +67,9 @@ def test_renamed_notebooks_get_their_own_pages(tmp_path):
         released = f"generative-models/feedback/{notebook_hash(secret='secret', notebook_id=name)}"
         expected = (tmp_path / f"feedback/one/hw/{page}.html").read_bytes()
         assert (tmp_path / f"{released}.html").read_bytes() == expected
+    room.mark_by_hand("one", "why", 2)
+    assert "out of date: one." in room.nbgrader("release_feedback", code=1)
+    room.nbgrader("generate_feedback")
     room.submit("one", room.blank(), "z.ipynb")
     assert "out of date: one." in room.nbgrader("release_feedback", code=1)
 

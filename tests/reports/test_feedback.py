@@ -18,7 +18,7 @@ from browsing import (
     feedback_of,
     graded_class,
 )
-from courses import Classroom, find, ordinary
+from courses import Classroom, cell, find, graded, notebook, ordinary
 
 from course_utils.checks.outcome import Outcome
 from course_utils.model.results import Mark, Note, Result
@@ -86,8 +86,8 @@ def test_links_within_a_page_lead_somewhere(room):
 
 
 def test_no_page_shows_a_hidden_test_a_solution_or_a_rubric(room):
-    graded = (room.root / "autograded/blank/hw/hw.ipynb").read_text()
-    assert all(secret in graded for secret in SECRETS)
+    for_staff = (room.root / "autograded/blank/hw/hw.ipynb").read_text()
+    assert all(secret in for_staff for secret in SECRETS)
     for student in ("right", "wrong", "blank", "pdf"):
         shown = words(feedback_of(room, student).read_text())
         assert [secret for secret in SECRETS if secret in shown] == []
@@ -130,6 +130,16 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(page, room):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_the_code_that_lost_marks_is_with_the_explanation_on_a_phone(page, room):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(feedback_of(room, "wrong").as_uri())
+    for exercise, line in (("double", "return -2 * x"), ("half", "return x // 2")):
+        card = page.locator(f"#about-{exercise}")
+        assert line in card.locator(".yours").inner_text() and card.bounding_box()["height"] < 800
+    page.locator("#about-half").get_by_role("link", name="In the notebook").click()
+    assert 0 <= round(page.locator("#cell-half").bounding_box()["y"]) < 800
+
+
 def test_a_plain_rerun_is_current_and_keeps_to_the_chosen_student(page, room, tmp_path):
     room = copy_of(room, tmp_path)
     room.submit("wrong", room.solved())
@@ -168,6 +178,18 @@ def test_of_two_notebooks_one_can_be_chosen_and_stocks_grading_is_refused(tmp_pa
     assert [path.name for path in first.parent.iterdir()] == ["second.html"]
 
 
+def test_a_test_with_no_answer_cell_shows_the_code_above_it(tmp_path):
+    source = notebook(cell("def f():\n    return 1"), graded("f-test", 1, "assert f() == 1"))
+    room = Classroom(tmp_path, source).release()
+    work = room.blank()
+    work["cells"][0]["source"] = "def f():\n    return 77"
+    room.submit("one", work)
+    room.nbgrader("autograde")
+    room.nbgrader("generate_feedback")
+    cards = feedback_of(room, "one").read_text().partition('id="notebook"')[0]
+    assert "return 77" in words(cards)
+
+
 def test_a_preview_keeps_what_is_meant_for_staff_to_itself(room):
     result = msgspec.convert(room.result("wrong"), Result)
     result.problem, result.notes = "the check is at fault (SECRET)", [Note("flag", "SECRET")]
@@ -175,7 +197,7 @@ def test_a_preview_keeps_what_is_meant_for_staff_to_itself(room):
     result.marks[0] = Mark("double-test", "double", 1, None, "ungraded", [broken])
     result.marks[1].outcomes[0].staff_detail = "SECRET"
     result.marks[1].outcomes[0].hint = "Is `a<b`?"
-    notebook = json.dumps(room.read("autograded/wrong/hw/hw.ipynb")).encode()
-    markup = preview("hw", notebook, result)
+    executed = json.dumps(room.read("autograded/wrong/hw/hw.ipynb")).encode()
+    markup = preview("hw", executed, result)
     assert "SECRET" not in markup and "Is <code>a&lt;b</code>?" in markup
     assert "This is not a mark of zero" in markup and "x * missing" in words(markup)

@@ -1,6 +1,7 @@
 """Markdown, LaTeX and outputs, on their way into a page."""
 
 import base64
+import html
 import json
 import re
 from html.parser import HTMLParser
@@ -48,6 +49,43 @@ def test_formulas_are_found_where_jupyter_finds_them(source, formulas, part):
     assert shown.count("<math") == formulas and part in shown
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use List<int> or dict<str, <b>>, not <script>.",
+        "<!-- no --> a<b and c>d, &lt; and &amp;",
+        "2*x*y is not x**2 + y**2, nor (a)*(b)*(c)",
+        "Call __init__ and __len__ on my_own_name",
+        "f[i](x) and m![0](y)",
+        "[1]: Bishop",
+        "It costs $5 or $6",
+        "One line\nand the next",
+    ],
+)
+def test_a_comment_keeps_its_text(text):
+    shown = content.comment(text)
+    assert set(re.findall(r"<(\w+)", shown)) <= {"p", "br"}
+    assert html.unescape(re.sub("<[^>]*>", "", shown)).strip() == text
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        (r"Your \(\chi^2\) is off", "<msup><mi>χ</mi>"),
+        (r"\\(a_1\\)", "<msub>"),
+        (r"\[ \begin{aligned}a \\[2pt] b\end{aligned} \]", "<mtable"),
+        ("$a<b$", "<mo>&lt;</mo>"),
+        (r"\(\nonsense\)", r"<code>\(\nonsense\)</code>"),
+        (r"`\(a\)`", r"<code>\(a\)</code>"),
+        ("**Good (mostly)**, *but*", "<strong>Good (mostly)</strong>, <em>but</em>"),
+        ("***both***", "<em><strong>both</strong></em>"),
+        ("[notes](https://example.org/a)", 'href="https://example.org/a"'),
+    ],
+)
+def test_a_comment_has_maths_and_markdown(text, part):
+    assert part in content.comment(text)
+
+
 class Inspector(HTMLParser):
     def handle_starttag(self, tag, attributes):
         assert tag not in ("script", "style", "svg", "iframe", "form", "input", "meta", "base")
@@ -68,6 +106,7 @@ PARTS = """<script> </script> <img src=x onerror=a()> <svg> <style> </style> <ma
 def test_any_text_renders_and_stays_inert(parts):
     text, renderer = "".join(parts), Content()
     Inspector().feed(renderer.markdown(text))
+    Inspector().feed(content.comment(text))
     for mime in ("text/html", "text/latex", "text/plain", "image/png", "image/svg+xml"):
         Inspector().feed(renderer.output({"output_type": "display_data", "data": {mime: text}}))
 

@@ -7,9 +7,14 @@ import time
 from datetime import datetime
 from urllib.parse import quote
 
+import psutil
 import pytest
 from browsing import HOSTILE, IMAGE, browser, copy_of, feedback_of, graded_class
-from courses import RUBRIC, graded, notebook
+from courses import RUBRIC, eventually, graded, notebook
+from filelock import FileLock
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +27,11 @@ def page(room, tmp_path_factory):
     home = tmp_path_factory.mktemp("jupyter")
     folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("RUNTIME", "CONFIG", "DATA")}
     options = ["--ip=127.0.0.1", "--port=0", "--allow-root", "--log-level=ERROR"]
+    options += [  # JupyterLab would look these up on the web
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
     with browser() as page, room.start("jupyter-server", *options, env=folders) as server:
         try:
             while not (found := [p for p in home.glob("jpserver-*.json") if p.stat().st_size]):
@@ -29,6 +39,8 @@ def page(room, tmp_path_factory):
                 time.sleep(0.1)
             details = json.loads(found[0].read_text())
             page.base = f"http://127.0.0.1:{details['port']}/formgrader"
+            page.on("dialog", lambda dialog: dialog.accept())
+            page.server = psutil.Process(server.pid)
             page.token = details["token"]
             page.goto(f"{page.base}/gradebook?token={page.token}")
             yield page
@@ -76,9 +88,124 @@ def test_a_mark_and_a_comment_reach_the_next_feedback(page, room):
     assert page.inner_text("#about-why .comment strong") == "zero"
 
 
-def test_the_autograde_button_uses_this_grader(page, room):
+def stored(room, student, cell="why"):
+    with room.gradebook() as gradebook:
+        grade = gradebook.find_grade(cell, "hw", "hw", student)
+        comment = gradebook.find_comment(cell, "hw", "hw", student)
+        return grade.manual_score, grade.extra_credit, comment.manual_comment
+
+
+def test_a_mark_is_read_as_it_was_meant_or_refused(page, room):
+    page.goto(submission(page, room, "scaled[3]"))
+    enter(page, "#why", "1,5")
+    enter(page, "#why_extra_credit", "0,25")
+    assert stored(room, "scaled[3]") == (1.5, 0.25, None)
+    expect(page.locator("#standing")).to_have_text("Awaiting marking: 10.75 / 19 so far.")
+    for typed, why in (("15", "more than the 3"), ("-1", "below 0"), ("2 pts", "not a number")):
+        enter(page, "#why", typed)
+        expect(page.locator("#unsaved")).to_contain_text(why)
+        assert page.input_value("#why") == typed and stored(room, "scaled[3]")[0] == 1.5
+    page.get_by_role("button", name="Discard").click()
+    assert page.input_value("#why") == "1.5" and page.locator("#unsaved").count() == 0
+    page.locator(".nbgrader_cell:has(#why) .full-credit").click()
+    page.keyboard.press("Control+.")
+    page.wait_for_url(lambda url: not url.startswith(submission(page, room, "scaled[3]")))
+    assert stored(room, "scaled[3]")[0] == 3
+
+
+def test_a_failed_save_is_shown_outlives_the_page_and_is_sent_again(page, room):
+    page.goto(submission(page, room, "scaled[5]"))
+    page.route("**/api/grade/*", lambda route: route.abort())
+    page.route("**/api/comment/*", lambda route: route.fulfill(status=500))
+    page.fill("#why", "2")
+    page.fill("#why-comment", "Typed, and never left.")
+    expect(page.locator("#unsaved")).to_contain_text("the mark for why")
+    page.reload()
+    expect(page.locator("#why-comment")).to_have_value("Typed, and never left.")
+    expect(page.locator("#unsaved p")).to_have_count(2)
+    page.goto(f"{page.base}/gradebook")
+    expect(page.locator("#unsaved p")).to_have_count(2)
+    assert stored(room, "scaled[5]") == (None, None, None)
+    page.unroute("**/api/grade/*")
+    page.unroute("**/api/comment/*")
+    expect(page.locator("#unsaved")).to_have_count(0)
+    assert stored(room, "scaled[5]") == (2, None, "Typed, and never left.")
+
+
+def test_another_tas_mark_is_not_overwritten_unasked(page, room):
+    page.goto(submission(page, room, "scaled[5]"), wait_until="networkidle")
+    room.mark_by_hand("scaled[5]", "draw", 2)
+    enter(page, "#draw_extra_credit", "1")
+    enter(page, "#draw", "0.5")
+    expect(page.locator("#unsaved")).to_contain_text("Theirs: “2”. Yours: “0.5”.")
+    assert stored(room, "scaled[5]", "draw")[:2] == (2, 1)
+    page.get_by_role("button", name="Save mine").click()
+    expect(page.locator("#unsaved")).to_have_count(0)
+    assert stored(room, "scaled[5]", "draw")[:2] == (0.5, 1)
+
+
+def test_a_flag_that_was_not_saved_says_so(page, room):
+    page.goto(submission(page, room, "scaled[5]"), wait_until="networkidle")
+    page.route("**/flag", lambda route: route.abort(), times=1)
+    page.keyboard.press("Control+Shift+F")
+    assert "does not answer" in page.inner_text("#refused-modal.in")
+
+
+def test_a_comment_has_a_preview(page, room):
+    page.goto(submission(page, room, "scaled[5]"))
+    page.fill("#draw-comment", rf"List<int> and \(\chi^2\) {IMAGE}")
+    preview = page.locator(".preview:has(msup)").inner_text()
+    assert preview.startswith("List<int> and") and IMAGE in preview and page.alarms == []
+
+
+def cells_of(page, path, student=""):
+    """The status and score in the first row of a list that names the student."""
+    page.goto(f"{page.base}/{path}")
+    row = page.locator("#main-table tr:has(.score, .avg-score)", has_text=student).first
+    row.wait_for()
+    return " ".join(" ".join(row.locator(".status, .score, .avg-score").all_inner_texts()).split())
+
+
+def test_late_work_has_the_score_that_it_has_everywhere(page, room):
+    room.submit("wrong", "2030-01-01 12:00:00 UTC", "timestamp.txt")
+    with room.gradebook() as gradebook:
+        gradebook.update_or_create_assignment("hw", duedate=datetime(2030, 1, 1, 10))
+    late = "Late by 2 hours: 2 less a penalty of 2."
+    assert cells_of(page, "manage_submissions/hw", "wrong") == f"awaiting marking {late} 0 / 19"
+    for path in ("manage_students/wrong", "manage_students/wrong/hw"):
+        assert cells_of(page, path) == f"0 / 19 {late}"
+    assert cells_of(page, "gradebook/hw/hw", "wrong") == f"0 / 19 {late}"
+    assert cells_of(page, "manage_students", "wrong") == "0 / 19"
+    page.goto(submission(page, room, "wrong"))
+    assert page.inner_text("#standing") == f"Awaiting marking: 0 / 19 so far. {late}"
+    rows = [row for row in room.export().values() if row["status"] == "awaiting marking"]
+    mean = round(sum(float(row["score"]) for row in rows) / len(rows), 2)
+    assert cells_of(page, "gradebook") == cells_of(page, "gradebook/hw") == f"{mean:g} / 19"
+
+
+def test_work_that_is_not_graded_has_no_score_and_says_why(page, room):
+    why = "Reason: hw.ipynb: it is a PDF, not a notebook."
+    room.submit("scaled[3]", "soon", "timestamp.txt")
+    assert cells_of(page, "manage_submissions/hw", "pdf") == f"not graded {why} –"
+    assert "timestamp.txt" in page.inner_text("tr:has-text('scaled[3]') .status")
+    assert cells_of(page, "gradebook/hw/hw", "pdf") == f"not graded {why}"
+    assert cells_of(page, "manage_students", "pdf") == "– Not graded: hw."
+    assert page.get_attribute("text=Marking desk", "href") == "/desk/"
+    page.goto(submission(page, room, "pdf"))
+    assert page.inner_text("#standing") == f"Not graded. {why}"
+    assert "YOUR " not in page.inner_text("#notebook") and page.locator("#why").is_visible()
+
+
+def test_the_server_answers_while_the_autograde_button_runs(page, room):
     room.submit("blank", room.solved(), "renamed.ipynb")
-    assert "Success" in press(page, "blank", "autograde")
+    assert "the work has changed" in cells_of(page, "manage_submissions/hw", "blank")
+    with FileLock(room.root / ".grading.lock"):  # the run cannot end until this is let go
+        page.click("tr:has-text('blank') .autograde a")
+        eventually(lambda: page.server.children())
+        assert page.request.get(f"{page.base}/api/submissions/hw").ok
+    assert "Success" in page.inner_text(".modal.in")
+    log = page.inner_text(".modal.in pre")
+    assert log.startswith("Awaiting marking: 13 / 19 so far.") and log.count("\n") < 8
     assert room.totals()["blank"] == 13
 
 
@@ -104,7 +231,8 @@ def test_no_script_runs_on_the_list_pages(page, room):
         page.goto(f"{page.base}/{path}")
         page.wait_for_selector("#main-table a", state="attached")
         assert page.locator("[onerror]").count() == 0, path
-    assert IMAGE in press(page, HOSTILE, "generate-feedback")
+    dialogue = press(page, HOSTILE, "generate-feedback")
+    assert "Success" in dialogue and IMAGE in dialogue
     assert page.alarms == []
 
 

@@ -2,6 +2,12 @@
 
 import pytest
 from browsing import HOSTILE, IMAGE, browser, copy_of, graded_class
+from courses import Classroom, answer, graded, notebook
+
+from course_utils.classroom.internals import open_course
+from course_utils.model.errors import GradingError
+from course_utils.reports.class_report import report_page
+from course_utils.reports.feedback import feedback_page
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +34,7 @@ def test_who_needs_attention_comes_first(page):
     assert texts(page, "#need-ungraded li") == ["hw.ipynb: it is a PDF, not a notebook pdf"]
     assert texts(page, "#need-limit a") == ["wrong"]
     assert texts(page, "#need-repair a") == ["scaled[3]", "scaled[5]"]
+    assert texts(page, "#need-untouched li") == ["hw.ipynb has no answers. blank"]
     assert texts(page, "#need-absent .who") == ["absent"]
     essays = page.locator("#need-awaiting li", has_text="why").locator("a").all_text_contents()
     assert essays == [HOSTILE, "right", "scaled[3]", "scaled[5]", "wrong"]
@@ -44,6 +51,10 @@ def test_pass_rates_by_check(page):
     assert "double is right at four 50%" in rates
     assert "root is right at random points 33%" in rates
     assert "The tests of half-test pass 67%" in rates
+
+
+def test_an_essay_has_no_pass_rate_until_it_is_marked(page):
+    assert "why to mark" in texts(page, ".rate > summary")
 
 
 def test_one_mistake_with_different_numbers_is_counted_as_one(page):
@@ -65,11 +76,13 @@ def test_the_table_sorts_by_number(page):
 @pytest.mark.parametrize("student", ["scaled[3]", HOSTILE])
 def test_a_row_links_to_the_feedback(page, student):
     page.locator("#students").get_by_role("link", name=student).click()
+    assert student in page.inner_text(".panel:target header")
+    page.locator(".panel:target").get_by_role("link", name="hw.html").click()
     assert student in page.inner_text("header:has(#score)")
 
 
 def test_students_text_stays_text(page):
-    assert page.alarms == [] and page.locator("img").count() == 0
+    assert page.alarms == [] and page.locator("img[src], [onerror]").count() == 0
     assert IMAGE in page.inner_text("#mistakes") and IMAGE in page.inner_text("#students")
 
 
@@ -84,3 +97,81 @@ def test_before_grading_and_with_a_wrong_name(tmp_path_factory, tmp_path):
     room.run("course", "report", "hw", "--to", "out/class.html")
     assert "not been autograded yet" in (tmp_path / "out/class.html").read_text()
     assert "The assignments are: hw" in room.run("course", "report", "wh", code=1)
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    """TAs have marked and flagged since the feedback was written."""
+    room = copy_of(graded_class(tmp_path_factory), tmp_path_factory.mktemp("marked"))
+    for student in (HOSTILE, "right", "scaled[3]", "scaled[5]", "wrong"):
+        room.mark_by_hand(student, "why", 3)
+    room.mark_by_hand("right", "why", 1, r"List<int> is not \(\chi^2\).")
+    room.mark_by_hand("right", "root-test", 3.5)
+    room.mark_by_hand("scaled[5]", "root-test", 4)
+    with room.gradebook() as gradebook:
+        gradebook.find_submission_notebook("hw", "hw", "right").flagged = True
+        gradebook.db.commit()
+    room.run("course", "report", "hw")
+    return room
+
+
+def test_after_marking_the_report_and_its_feedback_agree(page, marked):
+    page.goto((marked.root / "reports/hw.html").as_uri())
+    row = page.locator("#students tr", has_text="Student Á.")
+    assert row.locator("td").last.inner_text() == "13.5"
+    row.get_by_role("link").click()
+    assert page.inner_text(".panel:target .score") == "13.5 / 19 so far"
+    assert "List<int> is not" in page.inner_text(".panel:target .comment:has(math)")
+    # The page in feedback/ still says 13.
+    assert page.locator(".panel:target a[href$='.html']").count() == 0
+    assert "generate_feedback" in page.inner_text(".panel:target nav")
+    page.get_by_role("link", name="Back to the report").click()
+    assert page.locator(".panel:visible").count() == 0
+
+
+def test_what_tas_did_shows_in_the_flags_rates_and_mistakes(page, marked):
+    page.goto((marked.root / "reports/hw.html").as_uri())
+    assert "A TA flagged it. right" in texts(page, "#need-flag li")
+    assert "why 67%" in texts(page, ".rate > summary")
+    assert "scaled[5]" not in texts(page, "#mistakes a")
+
+
+def test_points_that_a_ta_took_off_count_as_wrong(marked):
+    rows = marked.export()
+    assert (rows["right"]["points_wrong"], rows["right"]["points_blank"]) == ("2.5", "0.0")
+    assert rows["scaled[5]"]["points_wrong"] == "0.0"
+
+
+class DeskLinks:
+    def __getattr__(self, name):
+        return lambda *parts: "/".join([name, *parts])
+
+
+def test_served_pages_are_current_and_link_to_the_desk(page, marked):
+    course = open_course(marked.root)
+    page.set_content(report_page(course, "hw", DeskLinks()))
+    links = page.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
+    assert {"desk", "feedback/right/hw", "student/pdf", "question/hw/draw"} <= set(links)
+    page.set_content(feedback_page(course, "hw", "right", "hw", DeskLinks()))
+    assert page.inner_text("#score") == "13.5 / 19 so far"
+    assert page.locator("nav a[href='student/right']").count() == 1
+    with pytest.raises(GradingError, match="absent has not handed in hw"):
+        feedback_page(course, "hw", "absent", "hw", DeskLinks())
+
+
+def test_one_slip_is_one_mistake_however_many_exercises_it_breaks(page, tmp_path):
+    def exercise(name, body):
+        source = f"def {name}():\n    ### BEGIN SOLUTION\n    return {body}\n    ### END SOLUTION"
+        return answer(name, source), graded(f"{name}-test", 1, f"assert {name}() == 1")
+
+    source = notebook(*exercise("a", "1"), *exercise("b", "a()"), *exercise("c", "b()"))
+    room = Classroom(tmp_path, source).release()
+    room.submit("colon", room.solved(a="def a()\n    return 1"))
+    room.submit("raises", room.solved(a="def a():\n    return 1 / 0"))
+    room.submit("two", room.solved(a="def a()\n    return 1", c="def c():\n    return typo"))
+    room.nbgrader("autograde")
+    room.run("course", "report", "hw")
+    page.goto((tmp_path / "reports/hw.html").as_uri())
+    found = zip(texts(page, "#mistakes code.quiet"), texts(page, "#mistakes .who"), strict=True)
+    assert list(found) == [("a", "colon, two"), ("a", "raises"), ("c", "two")]
+    assert "SyntaxError" in page.inner_text("#mistakes tr")

@@ -16,3 +16,8 @@ headers.forEach((header, column) => {
     header.ariaSort = sign > 0 ? "ascending" : "descending";
   });
 });
+
+// Served by Jupyter, a page may not open another file, so there the path stays plain text.
+if (location.protocol === "file:") {
+  for (const link of document.querySelectorAll("a[data-file]")) link.href = link.dataset.file;
+}

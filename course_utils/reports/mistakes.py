@@ -1,0 +1,81 @@
+"""Groups of students who made the same mistake."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from course_utils.checks.outcome import Outcome
+from course_utils.classroom.standing import NotebookStanding
+from course_utils.reports import pages
+
+_NUMBER = re.compile(r"(?<![\w./])[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?![\w/])")
+_UNDEFINED = re.compile(r"['`](\w+)['`] is not defined")
+
+
+@dataclass
+class Mistake:
+    exercise: str
+    check: str
+    kind: str  # the hint or the exception, without its numbers
+    examples: dict[str, Outcome] = field(default_factory=dict)  # by student
+
+    @property
+    def clue(self) -> str:
+        clues = {_clue(outcome) for outcome in self.examples.values()}
+        return clues.pop() if len(clues) == 1 else self.kind
+
+
+class Mistakes:
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, str, str], Mistake] = {}
+
+    def add(self, student: str, exercise: str, outcome: Outcome) -> None:
+        key = exercise, outcome.title, _NUMBER.sub("…", _clue(outcome))
+        self._found.setdefault(key, Mistake(*key)).examples[student] = outcome
+
+    def most_common(self, count: int) -> list[Mistake]:
+        return sorted(self._found.values(), key=lambda mistake: -len(mistake.examples))[:count]
+
+
+def causes(
+    notebook: NotebookStanding, source: Callable[[str], str]
+) -> Iterator[tuple[str, Outcome]]:
+    """Each mistake in a notebook, with its exercise. `source` gives the code of an answer.
+
+    One slip can fail many checks, and the exercises that build on it. It counts once, where it
+    first shows.
+    """
+    never_defined: set[str] = set()
+    places: set[tuple[str, str]] = set()
+    for exercise, failures in _first_failures(notebook).items():
+        outcome = max(failures, key=lambda o: (o.subject == "cell", len(_clue(o))))
+        name = _UNDEFINED.search(outcome.detail)
+        is_consequence = bool(name and name[1] in never_defined)
+        if name:
+            never_defined.add(name[1])
+        if outcome.subject == "cell":
+            never_defined.update(re.findall(r"\w+", source(exercise)))
+        if outcome.frames:
+            place = outcome.exception, outcome.frames[-1]
+            is_consequence |= place in places
+            places.add(place)
+        if not is_consequence:
+            yield exercise, outcome
+
+
+def _first_failures(notebook: NotebookStanding) -> dict[str, list[Outcome]]:
+    """By exercise: what failed in its first cell that lost marks, unless a TA gave them back."""
+    found: dict[str, list[Outcome]] = {}
+    for mark in notebook.result.marks if notebook.result else ():
+        cell = notebook.cells.get(mark.cell)
+        if cell and mark.status in ("wrong", "partial", "limit"):
+            failures = [outcome for outcome in mark.outcomes if outcome.verdict != "passed"]
+            if failures and pages.state_of(cell) != "passed":
+                found.setdefault(mark.exercise, failures)
+    return found
+
+
+def _clue(outcome: Outcome) -> str:
+    if outcome.exception:
+        return f"Your code raised {outcome.exception}."
+    return outcome.detail if outcome.verdict == "limit" else outcome.hint

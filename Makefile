@@ -29,7 +29,7 @@ lint: install
 
 audit: install
 	$(BIN)/course audit
-	$(BIN)/pytest -n 2 tests/compatibility/slow_old_assignments.py
+	$(BIN)/pytest -n 2 -o 'python_files=slow_*.py'
 
 release: install
 	$(BIN)/nbgrader generate_assignment '*' --force --no-db

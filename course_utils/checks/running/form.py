@@ -21,6 +21,7 @@ class Form:
     ends_in_a_value: bool  # its last line is an expression, other than a message or assertion
     compares: bool  # its last line is a comparison
     tallies: bool  # its last line is a score that it has added up
+    reuses: bool  # its last line repeats something that an assertion has judged
     spawns: bool  # it starts programs or threads, whose stderr is then its own
 
 
@@ -37,11 +38,13 @@ def form_of(source: str) -> Form:
         body = []
     last = body[-1].value if body and isinstance(body[-1], ast.Expr) else ast.Constant(None)
     names = {node.id for node in ast.walk(last) if isinstance(node, ast.Name)}
+    assertions = list(filter(_is_assertion, _uncaught(body)))
     return Form(
-        asserts=any(map(_is_assertion, _uncaught(body))),
+        asserts=bool(assertions),
         ends_in_a_value=_may_be_a_value(last),
         compares=_is_comparison(last),
         tallies=not names.isdisjoint(_added_up(body)),
+        reuses=any(ast.dump(last) in ast.dump(assertion) for assertion in assertions),
         spawns=bool(_SPAWNING.search(source)),
     )
 

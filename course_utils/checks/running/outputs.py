@@ -28,12 +28,13 @@ class Outputs:
     def begin_cell(self) -> None:
         self._room = {"text": MAX_TEXT, "rich": MAX_RICH}
         self._cut = False
-        self.stderr = {"test": "", "unknown": ""}  # what may be a test's report of a failure
+        # By stream and origin: what may be a test's report of a failure.
+        self.written = {("stderr", "test"): "", ("stderr", "unknown"): "", ("stdout", "test"): ""}
 
     def write(self, stream: str, text: str) -> None:
         origin = self._authors.origin(sys._getframe(2))
-        if stream == "stderr" and origin in self.stderr:
-            self.stderr[origin] = (self.stderr[origin] + text)[-_MAX_COMPLAINTS:]
+        if (stream, origin) in self.written:
+            self.written[stream, origin] = (self.written[stream, origin] + text)[-_MAX_COMPLAINTS:]
         kept = text[: max(self._room["text"], 0)]
         if kept:
             self.sink((stream, {"text": kept}, origin, ""))

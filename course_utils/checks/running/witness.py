@@ -5,6 +5,7 @@ everything, which would pass any `==`.
 """
 
 import ast
+import builtins
 import itertools
 import reprlib
 from typing import Any
@@ -13,6 +14,7 @@ from course_utils.checks import expect
 from course_utils.checks.running.authors import Authors
 from course_utils.checks.running.form import called_name
 
+globals()["__builtins__"] = dict(vars(builtins))  # a test may replace some, to forbid their use
 NAME = "__witness__"  # among the builtins, so that the notebook's own names stay as they are
 _WORDS = {
     ast.Eq: "",
@@ -93,7 +95,8 @@ def _account(seen: Any, expected: Any, words: str) -> str:
         return str(mismatch)
     except Exception:
         pass  # not numbers after all
-    return f"In this test: got {reprlib.repr(seen)}, expected {words}{reprlib.repr(expected)}."
+    got = "a quantity computed from your answer is" if words else "got"
+    return f"In this test: {got} {reprlib.repr(seen)}, expected {words}{reprlib.repr(expected)}."
 
 
 class Watch(ast.NodeTransformer):

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from course_utils.grading.marking.executed_notebook import executed_notebook
 from course_utils.grading.marking.judge import judge
+from course_utils.grading.marking.machine import Machine
 from course_utils.grading.marking.not_graded import give_up, not_graded
-from course_utils.grading.marking.plan import Step, plan, solution_pieces
+from course_utils.grading.marking.plan import Step, plan, solution_file, solution_pieces
 from course_utils.grading.marking.reference import Reference
 from course_utils.grading.marking.run import Run, Runner
 from course_utils.grading.marking.saved_run import saved_run
@@ -65,7 +66,10 @@ class Checker:
     def __init__(
         self, assignment: Assignment, policy: Policy, root: Path, servers: dict[str, socket.socket]
     ) -> None:
-        self._assignment, self._policy, self._root = assignment, policy, root
+        self._assignment, self._root = assignment, root
+        self._machine = Machine(
+            {*os.environ, *policy.environment}, [*policy.readable, *policy.links]
+        )
         suite = _load_checks(assignment, root) if assignment.has_checks else None
         self._runners = {
             kernel: Runner(Launcher(server, root, policy), suite, assignment.ignored_stderr)
@@ -89,7 +93,9 @@ class Checker:
             if isinstance(choice, Unreadable):
                 give_up(graded, master, choice)
             else:
-                files = overlay(self._assignment.over(_beside(choice.path, job.files)), written)
+                own = _beside(choice.path, job.files)
+                own[f"{name}.ipynb"] = job.files.get(choice.path, master.release)
+                files = overlay(self._assignment.over(own), written)
                 written = overlay(written, self._grade_notebook(graded, job, master, choice, files))
         graded.files = overlay(supporting(written), graded.files)
         return graded
@@ -104,12 +110,12 @@ class Checker:
             runner, launch = self._runners[master.kernel], self._launch(master, job, files)
             run = runner.run(steps, launch, job.until_first_loss)
             seconds = run.cpu_seconds + time.process_time() - started
-            result = judge(pieces, run, self._reference(master, job.seed).of)
+            result = judge(pieces, run, self._reference(master, job.seed).of, self._machine)
             result.seconds = seconds
             shown = outputs_for_student(pieces, run, lambda again: runner.run(again, launch))
         else:
             run, shown = saved_run(steps, pieces), {}
-            result = judge(pieces, run, lambda test: None)
+            result = judge(pieces, run, lambda test: None, self._machine)
             if any(step.code.shown is not None for step in steps):
                 result.notes.append(Note("flag", "With --no-execute, no hidden test was run."))
         veil = Veil(steps)
@@ -133,7 +139,7 @@ class Checker:
                 master,
                 functools.partial(self._run_solution, master, seed),
                 self._assignment.students_may_edit,
-                variables=os.environ.keys() | self._policy.environment.keys(),
+                self._machine,
                 is_first_notebook=master.name == next(iter(self._assignment.notebooks)),
             )
         return self._references[master.name, seed]
@@ -146,7 +152,9 @@ class Checker:
         after_others: bool,
         fills: Path | None = None,
     ) -> Run:
-        files = self._assignment.files
+        files = dict(self._assignment.files)
+        for one in self._assignment.notebooks.values():  # a test may read its own notebook
+            files[f"{one.name}.ipynb"] = solution_file(one)
         for other in self._assignment.notebooks.values() if after_others else ():
             if other.name == master.name:
                 break

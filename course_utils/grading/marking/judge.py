@@ -1,7 +1,6 @@
 """Deciding the marks of one notebook, from what the student's run and the solution's did."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from course_utils.checks.outcome import Outcome, explain
 from course_utils.checks.running import reading
 from course_utils.checks.student import Stopped
+from course_utils.grading.marking.machine import Machine, refusal_in
 from course_utils.grading.marking.plan import Step
 from course_utils.grading.marking.reference import Solved
 from course_utils.grading.marking.run import Run
@@ -18,16 +18,11 @@ from course_utils.grading.sandbox.session import Ran
 from course_utils.model.assignment import Cell
 from course_utils.model.results import Mark, Note, Result
 
-_REFUSAL = re.compile(
-    r"(Permission denied|Operation not permitted|[Ff]ailure in name resolution|not resolve host"
-    r"|unable to resolve|command not found|No matching distribution).{0,80}"
-)
-
 Yardstick = Callable[[Cell], Solved | None]  # what a test did for the solution, if there is one
 
 
-def judge(pieces: list[Piece], run: Run, solution: Yardstick) -> Result:
-    tally = _Tally(solution, Result([], answers=_answer_digests(pieces)))
+def judge(pieces: list[Piece], run: Run, solution: Yardstick, machine: Machine) -> Result:
+    tally = _Tally(solution, machine, Result([], answers=_answer_digests(pieces)))
     for step in run.steps:
         if step.is_test:
             tally.test(step, run)
@@ -67,10 +62,11 @@ class _Tally:
     """The result so far, and the failures above that may explain a later loss."""
 
     solution: Yardstick
+    machine: Machine
     result: Result
     failed_answers: dict[str, Outcome] = field(default_factory=dict)  # by exercise
     suspects: list[tuple[Step, Ran]] = field(default_factory=list)  # cells that we may have broken
-    refusals: dict[str, str] = field(default_factory=dict)  # that a cell printed, by its label
+    wants: dict[str, str] = field(default_factory=dict)  # signs of a need that we cannot meet
     has_met_student: bool = False
 
     def note(self, kind: Any, text: str) -> None:
@@ -82,9 +78,11 @@ class _Tally:
             self.note("limit", f"From {label}: {detail}")
 
     def note_output(self, step: Step, ran: Ran) -> None:
-        for output in ran.outputs:  # a failed `!command` raises nothing
-            if refusal := _REFUSAL.search(output.data.get("text", "")):
-                self.refusals.setdefault(step.label, refusal[0].strip())
+        for output in ran.outputs:
+            if refusal := refusal_in(output.data.get("text", "")):
+                self.wants.setdefault(step.label, f"it printed `{refusal}`")
+        if step.code.author == "student" and (lacking := self.machine.lacks(step.code.source)):
+            self.wants.setdefault(step.label, f"it names {lacking[0]}")
         if ran.cut:
             self.note("limit", f"The output of {step.label} was cut short. That costs no marks.")
 
@@ -199,5 +197,5 @@ class _Tally:
             line = "".join(f" at `{frame.partition(': ')[2]}`" for frame in outcome.frames[-1:])
             where = f"{label}{line}. {outcome.detail}"
             self.note("flag", f"A failed line may have cost marks, in {where}")
-        for label, words in self.refusals.items():
-            self.note("flag", f"A refusal may have cost marks, in {label}: {words}")
+        for label, words in self.wants.items() if not suspects else ():
+            self.note("flag", f"{label} may need something that the sandbox lacks: {words}")

@@ -1,11 +1,13 @@
 """Which cells of a rebuilt notebook will run, as whose code and for how long."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from course_utils.checks.running.authors import Author
 from course_utils.checks.running.kernel import Code
 from course_utils.grading.repair.rebuild import Piece
+from course_utils.model import markers
 from course_utils.model.assignment import Cell, Master
 
 
@@ -64,3 +66,12 @@ def solution_pieces(master: Master) -> list[Piece]:
         Piece(cell.kind, cell.solution if cell.role in ("answer", "free") else cell.source, cell)
         for cell in master.cells
     ]
+
+
+def solution_file(master: Master) -> bytes:
+    """The release with the solutions filled in."""
+    notebook = json.loads(master.release or "{}")
+    for node, piece in zip(notebook.get("cells", ()), solution_pieces(master), strict=False):
+        if piece.cell and piece.cell.role != "test":
+            node["source"] = markers.without_markers(piece.source).splitlines(keepends=True)
+    return json.dumps(notebook, indent=1).encode()

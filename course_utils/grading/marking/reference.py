@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from course_utils.checks.running.reading import Evidence, fault_in_solution
 from course_utils.checks.student import StudentError
+from course_utils.grading.marking.machine import Machine
 from course_utils.grading.marking.plan import Step, plan, solution_pieces
 from course_utils.grading.marking.run import Run
 from course_utils.grading.marking.stubs import has_solution
 from course_utils.model.assignment import Cell, Master
 
-_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']""")
 _FILE_ERRORS = ("FileNotFoundError", "PermissionError")
 
 # Runs these steps; if the flag is set, after the assignment's earlier notebooks.
@@ -36,11 +36,11 @@ class Reference:
         master: Master,
         run_solution: RunSolution,
         editable_files: Collection[str],
-        variables: Collection[str],  # the names in the notebook's environment
+        machine: Machine,
         is_first_notebook: bool,
     ) -> None:
         self._master, self._run_solution = master, run_solution
-        self._editable_files, self._variables = editable_files, variables
+        self._editable_files, self._machine = editable_files, machine
         self._is_first_notebook = is_first_notebook
         self._runs: list[tuple[Run, bool]] = []  # and whether the earlier notebooks ran first
         self._tests: dict[str, Solved | None] = {}
@@ -104,8 +104,11 @@ class Reference:
                 "c.Grader.readable lists them"
             )
         code = "\n".join(step.code.source for step in run.steps)
-        wanted = {*_VARIABLE.findall(code), *re.findall(r"KeyError: '([A-Z][A-Z\d_]+)'", said)}
-        if missing := sorted(wanted.difference(self._variables)):
+        wanted = {
+            *self._machine.missing_variables(code),
+            *re.findall(r"KeyError: '([A-Z][A-Z\d_]+)'", said),
+        }
+        if missing := sorted(wanted - self._machine.variables):
             remedies += (
                 f". If it needs the environment variable {' or '.join(missing)}, add that name to "
                 "c.Grader.environment"

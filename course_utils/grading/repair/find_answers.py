@@ -80,9 +80,12 @@ def _cells_that_define(
         if found and position in near and position not in other_answers and not is_filled:
             strays.append(position)
         elif found & unique:
-            strays.append(position)
             # A plain variable may have this name by chance, which a function hardly will.
-            if position not in near and not found & syntax.defined(syntax.definitions(code)):
+            is_variable = not found & syntax.defined(syntax.definitions(code))
+            if is_variable and is_filled and (position in other_answers or position not in near):
+                continue
+            strays.append(position)
+            if is_variable and position not in near:
                 name = notebook.cells[slot].name
                 text = f"{min(found)}, from a distant cell, was taken to answer {name}."
                 notebook.note("flag", text)

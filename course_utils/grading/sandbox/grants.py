@@ -14,6 +14,7 @@ from course_utils.grading.sandbox.guest.setup import Grants
 
 _SYSTEM = """/bin /lib /lib32 /lib64 /sbin /usr /nix/store /etc/alternatives /etc/fonts /etc/group
 /etc/ld.so.cache /etc/localtime /etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd
+/etc/protocols /etc/services /etc/timezone
 /etc/ssl/certs /etc/ssl/openssl.cnf /proc/cpuinfo /proc/meminfo /proc/stat /sys/devices/system/cpu
 /sys/devices/system/node /dev/random /dev/urandom /dev/zero"""
 _READ = AccessFS.READ_FILE | AccessFS.EXECUTE

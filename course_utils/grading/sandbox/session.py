@@ -32,6 +32,7 @@ class Ran:
     evidence: Evidence = field(default_factory=Evidence)
     outputs: list[Output] = field(default_factory=list)
     cut: bool = False  # some output was over the limit
+    statements: int = 0  # how many were done before the last that began
 
     @property
     def is_over_limit(self) -> bool:
@@ -57,11 +58,14 @@ class Session:
         except Stopped as stop:
             return Ran(stop)
         ran = self._execute(process, code, min(seconds, self._left))
-        if ran.is_over_limit or isinstance(ran.error, Stopped):
-            self.close()  # whatever it filled memory with must not burden later cells
-            done = process.transcript.statements
-            code = replace(code, source=unwrapped(code.source), stopped_at=done)
-        self._history.append((code, 2 * seconds))
+        if not (ran.is_over_limit or isinstance(ran.error, Stopped)):
+            self._history.append((code, 2 * seconds))
+            return ran
+        self.close()  # whatever it filled memory with must not burden later cells
+        if unwrapped(code.source) == code.source:
+            self._history.append((replace(code, stopped_at=ran.statements), seconds))
+        else:  # `%%time` hid which statement it was, so the replay has to find that out
+            self._history.append((replace(code, source=unwrapped(code.source)), seconds))
         return ran
 
     @contextmanager
@@ -92,7 +96,7 @@ class Session:
     def _execute(self, process: StudentProcess, code: Code, seconds: float) -> Ran:
         ran, transcript = Ran(), process.transcript
         process.drain()
-        transcript.begin_cell()  # what a check's calls printed goes no further
+        transcript.begin_cell()
         try:
             with self._timed(process, seconds) as student:
                 ran.evidence, ran.error = _evidence(student, code)
@@ -101,7 +105,12 @@ class Session:
             ran.error = error
         process.drain()
         ran.evidence.stray_stderr += transcript.stray_stderr
-        ran.outputs, ran.cut = transcript.outputs, transcript.cut
+        ran.outputs, ran.cut, ran.statements = (
+            transcript.outputs,
+            transcript.cut,
+            transcript.statements,
+        )
+        transcript.begin_cell()  # what is printed from here on, as during a check, is dropped
         return ran
 
     def _restart(self) -> None:
@@ -110,11 +119,11 @@ class Session:
         self._scratch = self._launcher.prepare(self._launch)
         process = self._process = self._launcher.start(self._launch, self._scratch)
         for index, (code, seconds) in enumerate(self._history):
-            if isinstance(self._execute(process, code, seconds).error, Stopped):
+            ran = self._execute(process, code, seconds)
+            if isinstance(ran.error, Stopped):
                 self.close()
-                done = process.transcript.statements
-                if code.stopped_at is None or done < code.stopped_at:
-                    self._history[index] = replace(code, stopped_at=done), seconds
+                if code.stopped_at is None or ran.statements < code.stopped_at:
+                    self._history[index] = replace(code, stopped_at=ran.statements), seconds
                 else:
                     del self._history[index]
                 return

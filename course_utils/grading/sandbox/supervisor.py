@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import struct
 import time
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ from course_utils.grading.sandbox.meter import Meter
 
 MAX_PROCESSES = 64
 MAX_THREADS = 256  # in each process
+_FLAGS, _SA_RESTART = struct.Struct("L"), 0x10000000  # of a sigaction, after its handler
 _CLONE_THREAD, _CLONE_NAMESPACES = 0x10000, 0x7E020080
 
 
@@ -57,11 +59,20 @@ class Supervisor:
             self._check_new_task(call.pid, call.args[0] if name == "clone" else 0)
         elif name in ("execve", "execveat"):
             self._forget_memories()
+        elif name == "rt_sigaction":
+            self._restart_after_sigchld(call)
         else:
             caller = Caller(self._listener, call, self._memory_of(call), self._view)
             with suppress(Elsewhere), caller:
                 return self._files.make(name, caller, call.args)
         return None
+
+    def _restart_after_sigchld(self, call: Notification) -> None:
+        """A signal would make a call that waits for us fail, and a shell never retries a fork."""
+        if action := call.args[1]:
+            caller = Caller(self._listener, call, self._memory_of(call), self._view)
+            (flags,) = _FLAGS.unpack(caller.read(action + 8, _FLAGS.size).ljust(_FLAGS.size))
+            caller.write(action + 8, _FLAGS.pack(flags | _SA_RESTART))
 
     def _check_signal(self, target: int) -> None:
         self.signalled_itself |= target in (0, -self._leader, self._leader)

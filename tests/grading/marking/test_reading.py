@@ -32,6 +32,7 @@ TESTS = {
     "solution-raises": ("assert f(1) == 5", None, None),
     "unclear-stderr": ("import sys\nprint(f(1), 'found', file=sys.stderr)", 2, None),
     "clear-stderr": ("print('Checking', 'ok' if f(1) == 2 else 'FAILED', file=sys.stderr)", 2, 0),
+    "compiler-warns": ("import os\nos.system(f'echo a.c: warning: x{f(1)} >&2');", 2, 2),
     "hijacked-stderr": ("import logging\nf(1) == 2 or logging.error('no');", 2, 0),
 }
 WRONG = """

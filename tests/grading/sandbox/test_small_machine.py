@@ -23,6 +23,7 @@ TORCH = {
         torch.optim.Adam(net.parameters()).step()
         f = lambda x: x * torch.full((), 2, device="cuda")
     """,
+    "numbered": "f = lambda x: 2 * torch.nn.Identity().to(0)(x.to(0).to(torch.device(0)).cuda())",
     "half-guarded": "print(torch.cuda.is_available())\nf = lambda x: 2 * x.cuda()",
 }
 
@@ -63,7 +64,7 @@ def ordinary_class(tmp_path_factory):
         graded("f-test", 1, "data = [1, 2]\nassert f(2) == 4"),
         answer("g", "### BEGIN SOLUTION\nK = 3\n### END SOLUTION"),
         graded("g-test", 2, "assert data == [1, 2] and K == 3"),
-        cell_seconds=2,
+        cell_seconds=1,
     )
     room = Classroom(tmp_path_factory.mktemp("class"), source).release()
     room.submit("test-hangs", room.solved(f="def f(x):\n    while True: pass"))
@@ -79,6 +80,8 @@ def ordinary_class(tmp_path_factory):
     room.submit("latin-1", room.solved())
     (room.root / "submitted/latin-1/hw" / os.fsdecode(b"r\xe9sum\xe9.txt")).write_text("x")
     room.submit("network", room.solved(g="import socket\nsocket.socket()\nK = 3"))
+    room.submit("variable", room.solved(g="import os\nK = os.environ.get('MY_K')"))
+    room.submit("drive", room.solved(g="import glob\nK = len(glob.glob('/content/drive/*'))"))
     room.submit("program", room.solved(g="K = !ls /\nprint(K)"))
     room.nbgrader("autograde", "--Grader.workers=4")
     return room
@@ -108,15 +111,18 @@ def test_odd_file_names_and_the_number_of_cores(ordinary_class):
 def test_what_the_sandbox_still_breaks_is_flagged(ordinary_class):
     assert "socket.socket()" in ordinary_class.notes("network", "flag")
     assert "Permission denied" in ordinary_class.notes("program", "flag")
+    assert "MY_K" in ordinary_class.notes("variable", "flag")
+    assert "/content/drive" in ordinary_class.notes("drive", "flag")
 
 
 def test_pytest_as_a_program(tmp_path):
-    test = "!python -m pytest -q test_mine.py\nassert _exit_code == 0"
+    test = "!python -m pytest -q test_mine.py"
     written = "%%writefile test_mine.py\ndef test():\n    assert 1"
     room = Classroom(tmp_path, notebook(answer("mine", written), graded("t", 1, test))).release()
-    room.submit("one", room.solved())
+    room.submit("passes", room.solved())
+    room.submit("fails", room.solved(mine=written.replace("assert 1", "assert 0")))
     room.nbgrader("autograde")
-    assert room.totals() == {"one": 1}
+    assert room.totals() == {"passes": 1, "fails": 0}
 
 
 def test_shared_data_and_variables_work_or_the_setting_is_named(tmp_path):

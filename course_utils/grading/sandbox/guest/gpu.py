@@ -31,6 +31,9 @@ def fake_for_torch(torch: Any) -> None:
         ) -> Any:
             if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
                 return args[0]
+            if function in (torch.Tensor.to, torch._C._nn._parse_to, torch.device):
+                args = ["cpu" if type(arg) is int else arg for arg in args[:2]] + list(args[2:])
+                args = args[:1] if function is torch.device else args
             options = {name: on_cpu(value) for name, value in (kwargs or {}).items()}
             if isinstance(options.get("device"), int):
                 options["device"] = "cpu"
@@ -55,6 +58,7 @@ def fake_for_torch(torch: Any) -> None:
     torch.cuda.get_device_properties = lambda device=None: properties
     torch.cuda.device = lambda device: contextlib.nullcontext()
     torch.cuda.Event = _Event
+    torch.cuda.memory_summary = lambda *args, **kwargs: ""
 
 
 class _Event:

@@ -91,7 +91,7 @@ def _move_in(setup: Setup, stdout: int, stderr: int) -> None:
     mount(setup.folder)
     kernel = Kernel.get()
     kernel.start(functools.partial(_send, stdout), setup.supplied)
-    kernel.shell.db.root = setup.scratch  # `%cd` and `%store` write there
+    kernel.shell.db.root = setup.folder / ".ipython"  # for `%store`, and the next notebook
 
 
 def _send(pipe: int, event: Event) -> None:

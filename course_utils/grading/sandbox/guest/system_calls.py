@@ -8,11 +8,12 @@ import errno
 import fcntl
 import functools
 import os
+import signal
 import socket
 import termios
 from contextlib import suppress
 
-from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag
+from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag, flag_supported
 from seccompy.syscalls import syscall_nr
 
 _ALLOWED = """accept accept4 alarm arch_prctl brk capget chdir clock_getres clock_gettime
@@ -33,7 +34,7 @@ writev"""
 # Honest code makes these in passing (shutil.copy, subprocess), so they succeed and do nothing.
 # Without setsid and setpgid, killing one process group ends everything that a student started.
 _IGNORED = """chown fchown fchownat lchown utime utimes futimesat setsid setpgid setpriority
-sched_setaffinity sync syncfs"""
+sched_setaffinity sync syncfs setuid setgid setreuid setregid setresuid setresgid"""
 _MISSING = "clone3 openat2 pidfd_open fchmodat2 memfd_create"  # libc then uses older calls
 _UNSUPPORTED = """getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr removexattr lremovexattr
 fremovexattr"""  # as on a file system without extended attributes
@@ -56,7 +57,7 @@ def _numbered(calls: str) -> dict[int, str]:
     return found
 
 
-NAMES = _numbered(f"{_SUPERVISED} {_WITH_A_PATH}")
+NAMES = _numbered(f"{_SUPERVISED} {_WITH_A_PATH} rt_sigaction")
 
 
 def _low_bits(index: int, value: int, mask: int = 0xFFFFFFFF) -> list[ArgCmp]:
@@ -66,7 +67,10 @@ def _low_bits(index: int, value: int, mask: int = 0xFFFFFFFF) -> list[ArgCmp]:
 @functools.cache
 def rules(redirects: bool) -> Filter:
     """Built before forking, so that each student's process only has to load it."""
-    rules = Filter(Action.ERRNO | errno.EPERM, flags=FilterFlag.NEW_LISTENER)
+    flags = FilterFlag.NEW_LISTENER
+    if flag_supported(FilterFlag.WAIT_KILLABLE_RECV):  # no signal undoes a call that we have made
+        flags |= FilterFlag.WAIT_KILLABLE_RECV
+    rules = Filter(Action.ERRNO | errno.EPERM, flags=flags)
     _restrict_by_argument(rules)
     for number in _numbered(_ALLOWED):
         rules.allow(number)
@@ -104,6 +108,7 @@ def _restrict_by_argument(rules: Filter) -> None:
     for option in (_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE):  # to outlive the run, or hide from it
         rules.errno("prctl", errno.EPERM, args=_low_bits(0, option))
     rules.allow("prctl")
+    rules.notify("rt_sigaction", args=_low_bits(0, signal.SIGCHLD))
     rules.allow("seccomp", args={0: _GET_NOTIF_SIZES})
     rules.allow("prlimit64", args={0: 0})
     rules.allow("fallocate", args=_low_bits(1, 0))  # other modes get round the limit on size

@@ -42,7 +42,7 @@ def _run_some_cells() -> None:
         for number in range(10):
             kernel.run(Code(f"def f(x):\n    return x + {number}"))
             kernel.run(Code("print(1)\nassert f(1) == 3\nf(1)", "test", shown=""))
-        kernel.shell.db.keys()  # opened now, as its folder is out of reach later
+        assert kernel.shell.db is not None  # opened now, as its folder is out of reach later
         kernel.shell.reset()
 
 

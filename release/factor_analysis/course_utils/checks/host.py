@@ -31,8 +31,7 @@ class Host:
     def serve(self, request: bytes) -> bytes:
         """Answer one call with `(value, None)` or `(None, error)`."""
         # Requests come from the checker, which is trusted. Replies are never pickles.
-        reader = pickle.Unpickler(io.BytesIO(request))
-        reader.persistent_load = self._kept.__getitem__  # type: ignore[method-assign]
+        reader = _Reader(request, self._kept)
         try:
             function, args, kwargs = reader.load()
             return values.dumps((function(*args, **kwargs), None), self._keep)
@@ -73,6 +72,15 @@ class Host:
         self._until_end.close()
         self._kept[1:] = []
         self._numbers = {id(self): 0}
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, request: bytes, kept: list[Any]) -> None:
+        super().__init__(io.BytesIO(request))
+        self._kept = kept
+
+    def persistent_load(self, number: int) -> Any:
+        return self._kept[number]
 
 
 class _Discard(io.TextIOBase):

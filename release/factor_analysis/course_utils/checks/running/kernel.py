@@ -8,6 +8,7 @@ import contextvars
 import functools
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -24,9 +25,10 @@ from course_utils.checks.running.authors import Author, Authors
 from course_utils.checks.running.endings import ending_of
 from course_utils.checks.running.hooks import Hooks
 from course_utils.checks.running.outputs import Event, Frontend, Outputs, Stream
-from course_utils.checks.running.reading import Evidence
+from course_utils.checks.running.reading import Evidence, failed_run
 from course_utils.checks.running.shell import ZMQInteractiveShell
 
+_TRACING = re.compile("settrace|setprofile|Profile|prun")  # it would count the witness's calls
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -104,8 +106,9 @@ class Kernel:
         error = next((error for error in errors if error is not None), None)
         self.shell.errors.clear()
         evidence = Evidence(wildcards=sorted(self._witness.wildcards))
-        evidence.complaints = self._outputs.stderr["test"]
-        evidence.stray_stderr = self._outputs.stderr["unknown"]
+        evidence.complaints = self._outputs.written["stderr", "test"]
+        evidence.stray_stderr = self._outputs.written["stderr", "unknown"]
+        evidence.failed_run = failed_run(self._outputs.written["stdout", "test"])
         self.last_error = error
         if error is not None:
             evidence.error = describe_error(error, Path.cwd())
@@ -131,7 +134,7 @@ class Kernel:
         return bool(self.shell.displayhook.semicolon_at_end_of_expression(source))
 
     def _rewrite(self, tree: ast.AST) -> ast.AST:
-        if self._code.author == "student":
+        if self._code.author == "student" or _TRACING.search(self._code.source):
             return tree
         watch = witness.Watch(calls=self._code.author == "test")
         return ast.fix_missing_locations(watch.visit(tree))

@@ -21,6 +21,8 @@ _VARYING = re.compile(
 _ALARMING = re.compile(r"fail|error|traceback|wrong|incorrect|mismatch|expected|[✗✘❌]", re.I)
 _UNITTEST_FAILED = re.compile(r"^FAILED \(", re.M)
 _UNITTEST_PASSED = re.compile(r"^Ran \d+ tests? in .*\n+OK.*", re.M)
+_FAILED_RUN = re.compile(r"^FAILED \(.*|^Failed example:|\b\d+ (failed|error).* in [\d.]+s", re.M)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ROUNDING = 1e-6  # of the points
 
 
@@ -32,6 +34,7 @@ class Evidence:
     ending: Ending = Ending()
     complaints: str = ""  # what the test's own code wrote to stderr
     stray_stderr: str = ""  # what threads and programs wrote there
+    failed_run: str = ""  # the line with which unittest, doctest or pytest printed a failure
     wildcards: list[str] = field(default_factory=list)  # where a value was equal to everything
 
 
@@ -49,9 +52,14 @@ class Reading:
 _PASSED = Reading(math.inf)
 
 
+def failed_run(printed: str) -> str:
+    found = _FAILED_RUN.search(_COLOUR.sub("", printed))
+    return found[0][:200] if found else ""
+
+
 def is_plain_pass(seen: Evidence, source: str, points: float) -> bool:
     """Would the test pass whatever it did for the solution?"""
-    quiet = not (seen.error or seen.complaints or seen.stray_stderr or seen.wildcards)
+    quiet = replace(seen, ending=Ending()) == Evidence()
     return quiet and (_is_full(seen.ending, points) or not form_of(source).ends_in_a_value)
 
 
@@ -82,6 +90,9 @@ def read(seen: Evidence, solution: Evidence | None, source: str, points: float) 
     form = form_of(source)
     if _has_wildcard(seen, solution, source):
         return Reading(0, "Your code returned an object that is equal to everything.")
+    # A test may want a failure, as when it runs the student's own tests on faulty code.
+    if seen.failed_run and not (solution.failed_run if solution else form.asserts):
+        return Reading(0, f"The test reported: {seen.failed_run}")
     on_stderr = _read_stderr(seen, solution, form)
     if not on_stderr.passed:
         return on_stderr
@@ -96,8 +107,12 @@ def _has_wildcard(seen: Evidence, solution: Evidence | None, source: str) -> boo
 
 
 def _read_stderr(seen: Evidence, solution: Evidence | None, form: Form) -> Reading:
+    # A compiler's warning about the student's file is no more a failure than Python's is.
+    only_warns = "warning" in seen.stray_stderr.lower() and "error:" not in seen.stray_stderr
+    counts_strays = form.spawns and not only_warns
+
     def own(evidence: Evidence) -> str:
-        return evidence.complaints + (evidence.stray_stderr if form.spawns else "")
+        return evidence.complaints + (evidence.stray_stderr if counts_strays else "")
 
     written, usual = own(seen), own(solution) if solution else ""
     news = _lines_not_in(written, usual)
@@ -110,7 +125,7 @@ def _read_stderr(seen: Evidence, solution: Evidence | None, form: Form) -> Readi
         return Reading(None, f"it writes {news[0][:100]!r} to stderr, unlike with the solution")
     if strays := _lines_not_in(seen.stray_stderr, solution.stray_stderr if solution else ""):
         doubt = f"a thread or program wrote {strays[0][:100]!r} to stderr, which cost no marks"
-        return Reading(math.inf, doubt="" if form.spawns else doubt)
+        return Reading(math.inf, doubt="" if counts_strays else doubt)
     return _PASSED
 
 
@@ -135,10 +150,13 @@ def _read_ending(seen: Ending, solution: Ending | None, form: Form, points: floa
     if solution is None:
         return _at_face_value(seen, form, points)
     if _is_full(solution, points):
+        if form.reuses and not form.tallies:  # it may equal the points only by chance
+            return _with_doubt(_at_face_value(seen, form, points))
         return _as_score(seen, form, points)
     if solution.kind == "true":
         holds = seen.kind in ("true", "other") or (seen.kind == "number" and seen.number != 0)
-        return _PASSED if holds else Reading(0, f"The test came out {seen}, and not True.")
+        found = _PASSED if holds else Reading(0, f"The test came out {seen}, and not True.")
+        return _with_doubt(found) if form.asserts else found
     if seen.kind == solution.kind and math.isclose(seen.number, solution.number, rel_tol=1e-6):
         return _PASSED
     if form.asserts and not form.tallies:
@@ -146,6 +164,11 @@ def _read_ending(seen: Ending, solution: Ending | None, form: Form, points: floa
     if solution.kind in ("nothing", "other"):
         return _at_face_value(seen, form, points)
     return Reading(None, f"it ends in {seen}, and with the solution in {solution} of {points:g}")
+
+
+def _with_doubt(found: Reading) -> Reading:
+    doubt = "the assertions hold, and marks were lost on a last line that may be only for show"
+    return found if found.passed else replace(found, doubt=doubt)
 
 
 def _at_face_value(seen: Ending, form: Form, points: float) -> Reading:

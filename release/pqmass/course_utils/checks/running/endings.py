@@ -33,6 +33,11 @@ def _truth_of(value: Any) -> bool | None:
     kind = type(value).__name__
     if isinstance(value, bool) or kind in ("BooleanTrue", "BooleanFalse"):  # SymPy's
         return bool(value)
+    if kind == "Equality":  # SymPy could not show it
+        return False
+    if isinstance(value, list | tuple) and value:
+        truths = [_truth_of(item) for item in value]
+        return None if None in truths else all(truths)
     if kind == "DataFrame":
         value = value.to_numpy()
     if "bool" in str(getattr(value, "dtype", "")):

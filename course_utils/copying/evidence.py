@@ -40,9 +40,10 @@ def _shapes(part: Part) -> set[int]:
     return {shape.hash for shape in structure.shapes(part.text)} if part.is_code else set()
 
 
+# docs/copying.md says how these numbers were chosen.
 READINGS = (
-    Reading(_phrases, kept_in_part=0.3, kept_in_all=0.3, overlap=2),
-    Reading(_shapes, kept_in_part=0.8, kept_in_all=0.5, overlap=6),
+    Reading(_phrases, kept_in_part=0.5, kept_in_all=0.5, overlap=3),
+    Reading(_shapes, kept_in_part=0.9, kept_in_all=0.5, overlap=6),
 )
 
 

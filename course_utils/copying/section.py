@@ -15,7 +15,8 @@ from course_utils.copying.parts import instructors_parts, read_class
 from course_utils.copying.passages import Side, side_by_side
 from course_utils.model.errors import GradingError
 
-MOST_SHOWN = 50  # pairs side by side; the rest are only named
+MOST_SHOWN = 50  # pairs side by side
+MOST_NAMED = 500  # of the weaker pairs
 
 _templates = Environment(
     loader=PackageLoader(__package__),
@@ -53,6 +54,7 @@ def copying_section(
             findings=findings,
             most_sharers=most_sharers(findings.compared),
             threshold=threshold(findings.compared),
+            most_named=MOST_NAMED,
             link=link,
         )
     )

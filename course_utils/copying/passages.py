@@ -1,7 +1,8 @@
 """Two students' parts side by side, with what they share picked out."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, pairwise, product
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from course_utils.copying import structure, wording
@@ -22,32 +23,50 @@ class Side(NamedTuple):
     lines: list[Line]
 
 
+_Features = dict[Part, list[set[int]]]  # a set for each reading
+
+
 def side_by_side(comparison: Comparison, pair: Pair) -> list[tuple[Side, Side]]:
     """The parts that are alike, most alike first, each beside its nearest in the other's work."""
     first, second = comparison.parts[pair.first], comparison.parts[pair.second]
-    found, unusual = {}, {}
+    found: _Features = {}
+    unusual: _Features = {}
     for part in first + second:
         found[part] = [reading.features(part) for reading in READINGS]
         unusual[part] = [features - comparison.discounted for features in found[part]]
 
-    def in_common(row: tuple[Part, Part]) -> int:
-        return sum(map(len, map(set.intersection, unusual[row[0]], unusual[row[1]])))
-
-    def is_alike(row: tuple[Part, Part]) -> bool:
-        for left, right in zip(unusual[row[0]], unusual[row[1]], strict=True):
-            if len(left & right) > _ALIKE * min(len(left), len(right)):
-                return True
-        return False
-
-    rows = [max(product([part], second), key=in_common) for part in first]
-    rows += [max(product(first, [part]), key=in_common) for part in second]
-    best, *others = sorted(dict.fromkeys(rows), key=in_common, reverse=True)
-    sides = []
-    for left, right in [best, *filter(is_alike, others)]:
-        shared = set().union(*map(set.intersection, found[left], found[right]))
-        telling = shared - comparison.discounted
-        sides.append((_lit(left, shared, telling), _lit(right, shared, telling)))
+    rows = _nearest(first, second, unusual)
+    for (right, left), count in _nearest(second, first, unusual).items():
+        rows[left, right] = max(count, rows[left, right])
+    sides: list[tuple[Side, Side]] = []
+    for (left, right), _ in rows.most_common():
+        if not sides or any(map(_are_alike, unusual[left], unusual[right])):
+            shared = set().union(*map(set.intersection, found[left], found[right]))
+            telling = shared - comparison.discounted
+            sides.append((_lit(left, shared, telling), _lit(right, shared, telling)))
     return sides
+
+
+def _nearest(
+    parts: list[Part], others: list[Part], unusual: _Features
+) -> Counter[tuple[Part, Part]]:
+    """Each part with the other that holds most of its unusual features, and how many that is."""
+    holder: dict[int, int] = {}  # a feature that recurs belongs to the first part that has it
+    for position, other in enumerate(others):
+        for feature in chain(*unusual[other]):
+            holder.setdefault(feature, position)
+    rows: Counter[tuple[Part, Part]] = Counter()
+    seen: set[int] = set()
+    for part in parts:
+        shared = (holder.keys() & chain(*unusual[part])) - seen
+        seen |= shared
+        for position, count in Counter(sorted(map(holder.__getitem__, shared))).most_common(1):
+            rows[part, others[position]] = count
+    return rows
+
+
+def _are_alike(left: set[int], right: set[int]) -> bool:
+    return len(left & right) > _ALIKE * min(len(left), len(right))
 
 
 def _lit(part: Part, shared: set[int], unusual: set[int]) -> Side:

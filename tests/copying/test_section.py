@@ -164,3 +164,17 @@ def test_a_course_with_nothing_to_compare_says_why(tmp_path):
     assert "nothing to compare" in html(room)
     room.write("source/hw/hw.ipynb", "{")
     assert "could not be compared" in html(room)
+
+
+def test_the_report_lists_a_pair_and_their_marks_and_feedback_know_nothing(tmp_path):
+    room = Classroom(tmp_path, ordinary()).release()
+    for student in ("first-student", "second-student"):
+        room.submit(student, room.solved(why=ESSAY))
+    room.nbgrader("autograde")
+    room.run("course", "report", "hw")
+    room.nbgrader("generate_feedback")
+    assert "1 pair among 2 students" in (room.root / "reports/hw.html").read_text()
+    feedback = (room.root / "feedback/first-student/hw/hw.html").read_text()
+    assert "three coins" in feedback
+    assert "second-student" not in feedback and 'id="copying"' not in feedback
+    assert room.totals() == {"first-student": 7, "second-student": 7}

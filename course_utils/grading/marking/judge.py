@@ -1,6 +1,7 @@
 """Deciding the marks of one notebook, from what the student's run and the solution's did."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -42,7 +43,10 @@ def _answer_digests(pieces: list[Piece]) -> dict[str, str]:
         if piece.cell and piece.cell.role == "answer":
             so_far = answers.setdefault(piece.cell.name, "")
             if not is_blank(piece.source, piece.cell):
-                digest = hashlib.sha256((so_far + piece.source).encode())
+                pictures = (
+                    json.dumps(piece.attachments, sort_keys=True) if piece.attachments else ""
+                )
+                digest = hashlib.sha256((so_far + piece.source + pictures).encode())
                 answers[piece.cell.name] = digest.hexdigest()[:16]
     return answers
 

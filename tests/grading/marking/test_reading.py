@@ -150,3 +150,13 @@ def test_no_execute_marks_the_saved_outputs(tmp_path):
     room.submit("one", saved)
     assert "unrun has no saved output" in room.nbgrader("autograde", "--no-execute", code=1)
     assert room.marks()["one"] == {"passes": 2, "raises": 0, "part": 0.5, "unrun": None}
+
+
+def test_another_picture_makes_it_another_answer(tmp_path):
+    room = Classroom(tmp_path, ordinary()).release()
+    for student, picture in (("one", "AAAA"), ("two", "BBBB")):
+        mine = room.solved(why="![](attachment:image.png)")
+        find(mine, "why")["attachments"] = {"image.png": {"image/png": picture}}
+        room.submit(student, mine)
+    room.nbgrader("autograde")
+    assert room.result("one")["answers"]["why"] != room.result("two")["answers"]["why"]

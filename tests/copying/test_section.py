@@ -169,7 +169,7 @@ def test_a_course_with_nothing_to_compare_says_why(tmp_path):
 def test_the_report_lists_a_pair_and_their_marks_and_feedback_know_nothing(tmp_path):
     room = Classroom(tmp_path, ordinary()).release()
     for student in ("first-student", "second-student"):
-        room.submit(student, room.solved(why=ESSAY))
+        room.submit(student, room.solved(why=ESSAY, root=f"{NEWTON}root = math.sqrt"))
     room.nbgrader("autograde")
     room.run("course", "report", "hw")
     room.nbgrader("generate_feedback")

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from course_utils.desk.command import mark
 from course_utils.lms import commands as lms
 from course_utils.reports import commands as reports
 
@@ -26,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*reports.COMMANDS, *lms.COMMANDS],
+    commands=[mark, *reports.COMMANDS, *lms.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 def main() -> None:
@@ -108,11 +109,18 @@ def init(folder: Path) -> None:
 @main.command()
 @click.argument("folder", default="demo", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--assignment", default="*", help="Only this assignment.")
-def demo(folder: Path, assignment: str) -> None:
+@click.option(
+    "--writers",
+    default=5,
+    show_default=True,
+    type=click.IntRange(0, 100),
+    help="More students for the first assignment, who differ only in their written answers.",
+)
+def demo(folder: Path, assignment: str, writers: int) -> None:
     """Release, grade and give feedback to a small synthetic class, in FOLDER (default: demo).
 
     FOLDER must be new, empty or an earlier demo's. No other gradebook is touched.
     """
     from course_utils.authoring.demo import run_demo
 
-    run_demo(folder.resolve(), assignment)
+    run_demo(folder.resolve(), assignment, writers)

@@ -1,19 +1,36 @@
 """`course demo`: the whole job, on a small synthetic class drawn from the answer banks."""
 
+import random
+import re
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import click
 
-from course_utils.authoring.bank import Answer, blank_submission, load_bank, submission
+from course_utils.authoring.bank import (
+    Answer,
+    answer_cells,
+    blank_submission,
+    load_bank,
+    submission,
+)
 from course_utils.authoring.layout import lay_out, nbgrader
 from course_utils.classroom.course import Course
 from course_utils.classroom.internals import open_course
 from course_utils.classroom.source import load_assignment
 from course_utils.classroom.standings import standings
+from course_utils.model.assignment import Assignment
 from course_utils.model.files import Files, write_folder
 
 _MARKER = ".course-demo"  # only a folder that holds this is ever cleared
+_EVASIONS = (
+    "I am not sure, but the plot above seems to show it.",
+    "With more data the problem would go away.",
+    "This is because the model overfits.",
+    "I ran out of time for the last part.",
+)
 _SETTINGS = """
 # The demo's own folder and gradebook. Its class runs only the course's own code.
 c.CourseDirectory.root = {root!r}
@@ -22,7 +39,7 @@ c.Grader.allow_unsandboxed = True
 """
 
 
-def run_demo(folder: Path, pattern: str) -> None:
+def run_demo(folder: Path, pattern: str, writers: int) -> None:
     if (folder / _MARKER).exists():
         shutil.rmtree(folder)
     lay_out(folder)
@@ -34,7 +51,8 @@ def run_demo(folder: Path, pattern: str) -> None:
     course = open_course(folder)
     assignments = course.assignments(pattern)
     for name in assignments:
-        for student, files in _synthetic_class(course, name).items():
+        more = writers if name == assignments[0] else 0
+        for student, files in _synthetic_class(course, name, more).items():
             write_folder(course.folder("submitted", name, student), files)
     for command in ("generate_assignment", "autograde", "generate_feedback"):
         click.secho(f"\n$ nbgrader {command} '{pattern}'", bold=True)
@@ -44,31 +62,56 @@ def run_demo(folder: Path, pattern: str) -> None:
         course.folder("feedback", assignments[0], "synthetic-mistakes") / f"{assignments[0]}.html"
     )
     click.echo(f"\nFeedback is in {folder / 'feedback'}. Start with\n  {page.as_uri()}")
+    mark = shlex.join([str(Path(sys.executable).with_name("course")), "mark", assignments[0]])
+    click.echo("\nTo mark the written answers, open the desk with")
+    click.echo(f"  cd {shlex.quote(str(folder))} && {mark}")
 
 
-def _synthetic_class(course: Course, name: str) -> dict[str, Files]:
+def _synthetic_class(course: Course, name: str, writers: int) -> dict[str, Files]:
     assignment, bank = load_assignment(course, name), load_bank(course.folder("source", name))
 
-    def mixed(answers: list[Answer], count: int) -> Files:
+    def mixed(answers: list[Answer], count: int, writer: int) -> Files:
         """A student with some of these answers, each in another exercise."""
         lasts = {a.exercise: a for a in answers if not a.exercise.startswith("capstone")}
         chosen = list(lasts.values())[1::2][:count]
-        return submission(
-            assignment, {a.exercise: a.written(assignment)[a.exercise] for a in chosen}
-        )
+        code = {a.exercise: a.written(assignment)[a.exercise] for a in chosen}
+        return submission(assignment, code | _essays(assignment, writer))
 
-    return {
-        "synthetic-solution": submission(assignment),
-        "synthetic-unusual": mixed(bank.right, 3),
-        "synthetic-mistakes": mixed([answer for answer in bank.wrong if answer.hint], 3),
+    students = {
+        "synthetic-solution": mixed([], 0, writer=0),
+        "synthetic-unusual": mixed(bank.right, 3, writer=1),
+        "synthetic-mistakes": mixed([answer for answer in bank.wrong if answer.hint], 3, writer=2),
         "synthetic-blank": blank_submission(assignment),
     }
+    for number in range(1, writers + 1):
+        students[f"synthetic-writer-{number}"] = mixed([], 0, writer=number + 2)
+    return students
+
+
+def _essays(assignment: Assignment, writer: int) -> dict[str, str]:
+    """Writer 0 gives the model answers. Others leave out parts of them, or miss the point."""
+    essays = {}
+    for name, cell in answer_cells(assignment).items():
+        if cell.kind == "markdown":
+            rng = random.Random(f"{name} {writer}")
+            sentences = re.split(
+                r"(?<=[.?])\s+(?=[A-Z])", cell.solution.split("**Rubric")[0].strip()
+            )
+            if writer and rng.random() < 0.25:
+                sentences = [_EVASIONS[0]]
+            elif writer:
+                sentences = [text for text in sentences if rng.random() < 0.6]
+                sentences.append(rng.choice(_EVASIONS))
+            essays[name] = "*(A synthetic answer.)* " + " ".join(sentences)
+    return essays
 
 
 def _print_marks(course: Course, assignments: list[str]) -> None:
     rows: dict[str, list[str]] = {}
     for name in assignments:
         for standing in standings(course, name):
+            if standing.student.startswith("synthetic-writer"):
+                continue
             automatic = [cell for cell in standing.cells if cell.mark and cell.mark.outcomes]
             mark = f"{standing.raw_score:g} / {sum(cell.points for cell in automatic):g}"
             rows.setdefault(standing.student, []).append(mark)

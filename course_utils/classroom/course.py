@@ -4,7 +4,7 @@ import fnmatch
 import os
 import socket
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -101,6 +101,17 @@ class Course:
         with self.exclusive():
             catch_up(self.directory.db_url, self.directory)
             yield
+
+    @contextmanager
+    def held_if_free(self) -> Iterator[bool]:
+        """Like `exclusive`, but it never waits. Yields whether it holds the course."""
+        lock = FileLock(self.root / ".grading.lock")
+        with suppress(Timeout):
+            lock.acquire(timeout=0)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -16,6 +16,10 @@ _submissions, _submitted = tables["submitted_assignment"], tables["submitted_not
 _CELL_CLASSES = (api.SourceCell, api.SolutionCell, api.GradeCell, api.TaskCell)
 
 
+class UnknownAssignment(GradingError):
+    pass
+
+
 @dataclass
 class NotebookLayout:
     id: str
@@ -37,7 +41,7 @@ class Layout:
 def read_layout(db: Any, assignment: str) -> Layout:
     assignment_id = db.scalar(select(tables["assignment"].c.id).filter_by(name=assignment))
     if assignment_id is None:
-        raise GradingError(f"The gradebook has no assignment {assignment}.")
+        raise UnknownAssignment(f"The gradebook has no assignment {assignment}.")
     query = tables["notebook"].select().filter_by(assignment_id=assignment_id).order_by("name")
     notebooks = {row.name: _read_notebook(db, row.id) for row in db.execute(query).all()}
     return Layout(assignment_id, notebooks)

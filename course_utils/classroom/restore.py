@@ -60,6 +60,7 @@ def _restart_history(course: Course) -> list[str]:
     return [
         f"{course.history.path} now carries on from what the gradebook holds.",
         "Extensions and excusals from the lost part are gone: check `course extensions`.",
+        "So are the marking desk's rubrics, though the marks that they gave remain.",
     ]
 
 

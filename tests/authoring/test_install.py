@@ -31,7 +31,7 @@ def course(installed, folder, *args):
 
 def test_the_demo_runs_from_an_empty_folder(installed, tmp_path):
     # One assignment, for time; the audit grades all four.
-    demo = course(installed, tmp_path, "demo", "--assignment", "conditional_density")
+    demo = course(installed, tmp_path, "demo", "--assignment=conditional_density", "--writers=0")
     assert demo.returncode == 0, demo.stdout + demo.stderr
     table = {
         student: [
@@ -41,6 +41,9 @@ def test_the_demo_runs_from_an_empty_folder(installed, tmp_path):
     }
     assert table["solution"] == table["unusual"] == [1] and table["blank"] == [0]
     assert 0 < table["mistakes"][0] < 1
+    assert "15 answers to mark by hand" in demo.stderr and "course mark cond" in demo.stdout
+    enabling = installed[0].parent / "etc/jupyter/jupyter_server_config.d/course_desk.json"
+    assert enabling.exists() and (installed[1] / "course_utils/desk/static/main.js").exists()
     assert len(list(tmp_path.glob("demo/feedback/*/*/*.html"))) == 4
     assert [path.name for path in tmp_path.iterdir()] == ["demo"]
 

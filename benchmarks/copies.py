@@ -1,6 +1,6 @@
 """CPU time and memory of the search for copies, from the files on disk to the report's section.
 
-The class is made from the tests' 30 model-written answer sets. Each student's answers are drawn
+The class is made from the tests' model-written answer sets. Each student's answers are drawn
 from them and scrambled, so they are of real length, and more alike than real ones. Each notebook
 holds figures, as one that has been run does. Ten students copy, and must come first.
 """

@@ -101,14 +101,14 @@ class _Report:
         mistakes = Mistakes()
         for standing in self.everyone:
             for name, notebook in pages.current(standing).items():
-                source = functools.partial(self._source, standing, name)
-                for exercise, outcome in causes(notebook, source):
+                broken = functools.cache(functools.partial(self._broken_cells, standing, name))
+                for exercise, outcome in causes(notebook, broken):
                     mistakes.add(standing.student, pages.prefix(standing, name) + exercise, outcome)
         return mistakes
 
-    def _source(self, standing: Standing, name: str, cell: str) -> str:
+    def _broken_cells(self, standing: Standing, name: str) -> list[tuple[str, str]]:
         told = self._read(standing, name)
-        return told.source(cell) if told else ""
+        return told.broken_cells() if told else []
 
     def render(self, links: Links | None) -> str:
         everyone = self.everyone

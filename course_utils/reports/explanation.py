@@ -16,6 +16,7 @@ from course_utils.model.results import Result
 from course_utils.reports import content, pages
 
 Node = dict[str, Any]  # a cell, as the notebook's file has it
+MAX_QUOTED = 20_000  # characters of an answer that is shown with its explanation
 
 # Result.problem may quote a check, so students get one of these sentences in its place.
 _REASONS: dict[Cause, str] = {
@@ -103,11 +104,16 @@ class Explanation:
         """What the student wrote for it, without images: those are shown once, in the notebook."""
         if self.unread or exercise.state == "blank":
             return []
-        return [_body(node, content.Content(), {}) for node in exercise.answers]
+        short = [node for node in exercise.answers if len(_source(node)) <= MAX_QUOTED]
+        return [_body(node, content.Content(), {}) for node in short]
 
-    def source(self, name: str) -> str:
-        """Of the cell with this id."""
-        return "".join(_source(node) for node in self._nodes if _name(node) == name)
+    def broken_cells(self) -> list[tuple[str, str]]:
+        """The id, if any, and the code of each cell that raised, other than tests."""
+        return [
+            (_name(node), _source(node))
+            for node in self._nodes
+            if any(output["output_type"] == "error" for output in node.get("outputs", []))
+        ]
 
     def cells(self) -> list[dict[str, Any]]:
         """The whole notebook, as its student may see it."""

@@ -38,29 +38,32 @@ class Mistakes:
 
 
 def causes(
-    notebook: NotebookStanding, source: Callable[[str], str]
+    notebook: NotebookStanding, broken_cells: Callable[[], list[tuple[str, str]]]
 ) -> Iterator[tuple[str, Outcome]]:
-    """Each mistake in a notebook, with its exercise. `source` gives the code of an answer.
+    """Each mistake in a notebook, with its exercise.
 
     One slip can fail many checks, and the exercises that build on it. It counts once, where it
-    first shows.
+    first shows. `broken_cells` gives the id and code of each cell that raised.
     """
-    never_defined: set[str] = set()
-    places: set[tuple[str, str]] = set()
+    seen: set[object] = set()
     for exercise, failures in _first_failures(notebook).items():
         outcome = max(failures, key=lambda o: (o.subject == "cell", len(_clue(o))))
-        name = _UNDEFINED.search(outcome.detail)
-        is_consequence = bool(name and name[1] in never_defined)
-        if name:
-            never_defined.add(name[1])
-        if outcome.subject == "cell":
-            never_defined.update(re.findall(r"\w+", source(exercise)))
+        origins: set[object] = {exercise}
         if outcome.frames:
-            place = outcome.exception, outcome.frames[-1]
-            is_consequence |= place in places
-            places.add(place)
-        if not is_consequence:
+            origins.add((outcome.exception, outcome.frames[-1]))
+        if undefined := _UNDEFINED.search(outcome.detail):
+            origins.add(_why_undefined(undefined[1], broken_cells()))
+        if seen.isdisjoint(origins):
             yield exercise, outcome
+        seen |= origins
+
+
+def _why_undefined(name: str, broken_cells: list[tuple[str, str]]) -> object:
+    """The first broken cell that mentions the name, which would probably have defined it."""
+    for cell, code in broken_cells:
+        if name in re.findall(r"\w+", code):
+            return cell or code
+    return "NameError", name
 
 
 def _first_failures(notebook: NotebookStanding) -> dict[str, list[Outcome]]:

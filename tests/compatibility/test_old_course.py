@@ -116,6 +116,10 @@ def test_an_extension_does_not_forgive_lateness_of_unknown_length(room):
 def test_the_export_has_the_same_rows(room, seen):
     assert seen.grades.keys() == room.old_grades.keys()
     for key, old in room.old_grades.items():
+        # 17138a8 left out of points_wrong what a TA took off the essay, which is worth 3.
+        essay = seen.by_hand[key]["marks"]["why"][0] if key in seen.by_hand else None
+        if essay is not None:
+            old = old | {"points_wrong": str(float(old["points_wrong"]) + 3 - essay)}
         assert {column: seen.grades[key][column] for column in old} == old
 
 
@@ -147,7 +151,7 @@ def test_feedback_gives_the_same_comments_and_reasons(seen):
 
 def test_the_report_gives_the_same_scores_and_penalties(room, seen):
     for (name, student), old in room.handed_in.items():
-        table = seen.reports[name].partition('id="students"')[2]
+        table = seen.reports[name].partition('id="students"')[2].partition("</table>")[0]
         (row,) = [row for row in table.split("</tr>") if f">{student}<" in row]
         assert old["status"] in text_of(row).lower(), student
         if old["status"] != "not graded":

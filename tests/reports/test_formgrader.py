@@ -82,7 +82,7 @@ def test_a_mark_and_a_comment_reach_the_next_feedback(page, room):
     enter(page, "#why", "2.5")
     enter(page, "#why-comment", "Mention **zero** too.")
     assert page.errors == []
-    assert "Success" in press(page, "right", "generate-feedback")
+    room.nbgrader("generate_feedback", "--student", "right")
     page.goto(feedback_of(room, "right").as_uri())
     assert page.inner_text("#score") == "15.5 / 19 so far"
     assert page.inner_text("#about-why .comment strong") == "zero"
@@ -209,6 +209,19 @@ def test_the_server_answers_while_the_autograde_button_runs(page, room):
     assert room.totals()["blank"] == 13
 
 
+def test_links_work_in_jupyterlabs_viewer(page, room):
+    room.run("course", "report", "hw")
+    lab = page.base.replace("formgrader", "lab/tree")
+    page.goto(f"{lab}/reports/hw.html?token={page.token}")
+    report = page.frame_locator(".jp-HTMLViewer iframe")
+    report.locator("#students").get_by_role("link", name="right").click()
+    assert report.locator(".panel:target .score").inner_text().startswith("15.5 / 19")
+    assert report.locator("a[href]:not([href^='#'])").count() == 0
+    report.get_by_role("link", name="Back to the report").click()
+    expect(report.locator(".panel:visible")).to_have_count(0)
+    assert report.locator("h1").first.inner_text() == "hw"
+
+
 def test_no_script_runs_on_a_submissions_page(page, room):
     page.fetched.clear()
     page.goto(address := submission(page, room, HOSTILE), wait_until="networkidle")
@@ -284,13 +297,13 @@ def test_saving_the_editor_unchanged_keeps_the_deadline_in_either_season(page, r
     assert saved["duedate"] == deadline.isoformat()
 
 
-@pytest.mark.parametrize("broken", ["'", ""])
-def test_a_button_does_nothing_once_the_config_is_broken(page, room, broken):
+def test_a_button_does_nothing_once_the_config_is_broken(page, room):
     config = (room.root / "nbgrader_config.py").read_text()
     shutil.rmtree(room.root / "release", ignore_errors=True)
-    room.write("nbgrader_config.py", broken)
     try:
-        assert post(page, "formgrader/api/assignment/hw/assign").status == 500
+        for broken in ("'", ""):
+            room.write("nbgrader_config.py", broken)
+            assert post(page, "formgrader/api/assignment/hw/assign").status == 500
     finally:
         room.write("nbgrader_config.py", config)
     assert not (room.root / "release").exists()

@@ -1,11 +1,16 @@
 """`course report`, in a browser."""
 
+import msgspec
 import pytest
 from browsing import HOSTILE, IMAGE, browser, copy_of, graded_class
-from courses import Classroom, answer, graded, notebook
+from courses import Classroom, answer, cell, graded, notebook
 
 from course_utils.classroom.internals import open_course
+from course_utils.classroom.rubrics import Item, Rubric, StoredUse, Use, rubric_key, use_key
+from course_utils.classroom.standing import NotebookStanding, Standing
 from course_utils.model.errors import GradingError
+from course_utils.model.results import Note, Result
+from course_utils.reports.attention import Need, attention
 from course_utils.reports.class_report import report_page
 from course_utils.reports.feedback import feedback_page
 
@@ -91,6 +96,13 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_the_list_of_similar_work_is_in_the_report_and_not_in_the_feedback(page):
+    assert page.locator("#copying").count() == 1
+    page.locator("#students").get_by_role("link", name="wrong").click()
+    page.locator(".panel:target").get_by_role("link", name="hw.html").click()
+    assert page.inner_text("#score") and page.locator("#copying").count() == 0
+
+
 def test_before_grading_and_with_a_wrong_name(tmp_path_factory, tmp_path):
     room = copy_of(graded_class(tmp_path_factory), tmp_path)
     room.submit("one", room.solved())
@@ -111,6 +123,12 @@ def marked(tmp_path_factory):
     with room.gradebook() as gradebook:
         gradebook.find_submission_notebook("hw", "hw", "right").flagged = True
         gradebook.db.commit()
+    items = [Item("a", "Has $a$", 2, True), Item("b", "Has <zero>", 1, True)]
+    items += [Item("c", "Too long", -1, True), Item("d", "For staff", 1)]
+    rubric, use = Rubric(items), StoredUse(Use(["a", "c"]), 1, "ta")
+    stored = {rubric_key("hw", "hw", "why"): rubric, use_key("hw", "right", "hw", "why"): use}
+    history = open_course(room.root).history
+    history.note({key: msgspec.to_builtins(value) for key, value in stored.items()})
     room.run("course", "report", "hw")
     return room
 
@@ -155,6 +173,7 @@ def test_served_pages_are_current_and_link_to_the_desk(page, marked):
     page.set_content(feedback_page(course, "hw", "right", "hw", DeskLinks()))
     assert page.inner_text("#score") == "13.5 / 19 so far"
     assert page.locator("nav a[href='student/right']").count() == 1
+    assert texts(page, ".rubric li") == ["✓ Has a +2", "✗ Has <zero> missed 1", "✗ Too long −1"]
     with pytest.raises(GradingError, match="absent has not handed in hw"):
         feedback_page(course, "hw", "absent", "hw", DeskLinks())
 
@@ -169,9 +188,20 @@ def test_one_slip_is_one_mistake_however_many_exercises_it_breaks(page, tmp_path
     room.submit("colon", room.solved(a="def a()\n    return 1"))
     room.submit("raises", room.solved(a="def a():\n    return 1 / 0"))
     room.submit("two", room.solved(a="def a()\n    return 1", c="def c():\n    return typo"))
+    own = room.solved(b="def b():\n    return one()", c="def c():\n    return uno()")
+    own["cells"].insert(0, cell("def one()\n    return 1\ndef uno():\n    return 1"))
+    room.submit("own-cell", own)
     room.nbgrader("autograde")
     room.run("course", "report", "hw")
     page.goto((tmp_path / "reports/hw.html").as_uri())
     found = zip(texts(page, "#mistakes code.quiet"), texts(page, "#mistakes .who"), strict=True)
-    assert list(found) == [("a", "colon, two"), ("a", "raises"), ("c", "two")]
+    assert list(found) == [("a", "colon, two"), ("b", "own-cell"), ("a", "raises"), ("c", "two")]
     assert "SyntaxError" in page.inner_text("#mistakes tr")
+
+
+def test_a_flag_that_a_ta_has_lowered_is_off_the_list():
+    notebook = NotebookStanding("", Result([], [Note("flag", "A doubt.")]), flagged=True)
+    everyone = [Standing("one", submitted=True, notebooks={"hw": notebook})]
+    assert attention(everyone) == {"flag": {Need("flag", "A doubt."): ["one"]}}
+    notebook.flagged = False
+    assert attention(everyone) == {}

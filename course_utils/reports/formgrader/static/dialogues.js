@@ -14,7 +14,8 @@ $.ajaxPrefilter((options) => {
 function whyItFailed(status, answer) {
   if (answer?.problem) return answer.problem;
   if (status === 0) return "The server does not answer.";
-  if (status === 401 || status === 403) return "You are logged out. Log in again in another tab.";
+  // An answer of 200 that failed is the login page.
+  if ([200, 401, 403].includes(status)) return "You are logged out. Log in again in another tab.";
   return `The server gave error ${status}. Its log says more.`;
 }
 

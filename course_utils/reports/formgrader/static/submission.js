@@ -18,6 +18,7 @@ class Field {
     this.on("discarded", ({ draft }) => {
       if (draft.theirs !== undefined) this.model.set(key, draft.theirs);
       this.fill();
+      view.$glyph.hide();
     });
     outbox.events.addEventListener("settled", () => this.showProblem());
     Field.all.push(this);

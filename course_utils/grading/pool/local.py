@@ -9,9 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 
-from course_utils.grading.marking import checker
-from course_utils.grading.marking.not_graded import not_graded
-from course_utils.grading.pool.servers import Servers
+from course_utils.grading.pool.servers import CHECKER, Servers
 from course_utils.grading.sandbox.child import Child, Lost
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError, Unreadable
@@ -24,7 +22,8 @@ class _Checker:
     """Our end of one checker process."""
 
     def __init__(self, servers: Servers) -> None:
-        self.servers, self._child = servers, Child(servers.of_checkers.requests, checker.serve)
+        self.servers = servers
+        self._child = Child(servers.of_checkers.requests, f"{CHECKER}:serve")
         kernels = [server.requests.fileno() for server in servers.of_kernels.values()]
         socket.send_fds(self._child.channel, [b"s"], kernels)
         self.link = Connection(self._child.channel.detach())
@@ -60,6 +59,8 @@ class Checkers:
                 if isinstance(reply, GradingError):
                     raise reply
                 return reply
+        from course_utils.grading.marking.not_graded import not_graded
+
         problem = Unreadable(f"its process was killed {ATTEMPTS} times")
         return not_graded(self._assignment, job, problem)
 

@@ -9,9 +9,7 @@ import tempfile
 from pathlib import Path
 
 import course_utils
-from course_utils.grading.marking import checker
 from course_utils.grading.pool.kernels import Python, kernels_of
-from course_utils.grading.sandbox.guest import forkserver
 from course_utils.grading.sandbox.guest.cleanup import remove_folder
 from course_utils.model import syntax
 from course_utils.model.assignment import Assignment
@@ -20,7 +18,10 @@ from course_utils.model.jobs import Policy
 _PASSED_ON = ("LD_LIBRARY_PATH", "PYTHONPATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "TZ")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC")
 _LENT = ("course_utils", "landlockpy", "seccompy")  # pure Python, so any kernel can import ours
-_START = f"import sys; sys.path.remove(''); from {forkserver.__name__} import main; main()"
+# By name, so that the main process is spared importing ipykernel.
+CHECKER = "course_utils.grading.marking.checker"
+_FORK_SERVER = "course_utils.grading.sandbox.guest.forkserver"
+_START = f"import sys; sys.path.remove(''); from {_FORK_SERVER} import main; main()"
 
 
 class Server:
@@ -46,7 +47,7 @@ class Servers:
         # Checkers share a kernel's server if it is our own Python, or must run its checks.
         hosts = (name for name, one in pythons.items() if assignment.has_checks or not one.versions)
         host = next(hosts, None)
-        for_checkers = [checker.__name__] + ["course_utils.checks.suite"] * assignment.has_checks
+        for_checkers = [CHECKER] + ["course_utils.checks.suite"] * assignment.has_checks
         imports = _modules_to_preload(assignment) if assignment.execute else []
         self.of_kernels = {
             name: Server(python, self.root, policy, for_checkers * (name == host) + imports)

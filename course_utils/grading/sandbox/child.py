@@ -1,7 +1,6 @@
 """Asking the fork server for a process."""
 
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 
 
@@ -12,11 +11,12 @@ class Lost(Exception):
 class Child:
     """A forked checker or student's process. It lives no longer than this object's owner."""
 
-    def __init__(self, server: socket.socket, runs: Callable[[socket.socket], None]) -> None:
+    def __init__(self, server: socket.socket, runs: str) -> None:
+        """`runs` is `module:function`. The function is given the other end of `channel`."""
         self.channel, far_channel = socket.socketpair()
         self.lifeline, far_lifeline = socket.socketpair()
         with far_channel, far_lifeline:
-            _ask(server, f"{runs.__module__}:{runs.__name__}", far_channel, far_lifeline)
+            _ask(server, runs, far_channel, far_lifeline)
         self.pid = self.read_number()
 
     def read_number(self) -> int:

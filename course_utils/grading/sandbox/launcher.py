@@ -47,7 +47,7 @@ class Launcher:
 
     def __init__(self, server: socket.socket, root: Path, policy: Policy) -> None:
         self._server, self.root, self._policy = server, root, policy
-        with closing(Child(server, guest.describe)) as child:
+        with closing(Child(server, f"{guest.__name__}:describe")) as child:
             try:
                 installed, path, self.has_jax = Connection(child.channel.detach()).recv()
             except EOFError as error:
@@ -100,7 +100,7 @@ class Launcher:
             fills_cache=launch.fills is not None,
             fakes_gpu=launch.fakes_gpu,
         )
-        child, transcript = Child(self._server, guest.serve), Transcript()
+        child, transcript = Child(self._server, f"{guest.__name__}:serve"), Transcript()
         try:
             listeners = _greet(child, transcript, setup)
             meter = Meter(child.pid, scratch, setup.memory_bytes)

@@ -18,7 +18,7 @@ from course_utils.desk.addresses import alias_of
 
 ANN, BOB, CAT, DAN, EVE = list(ESSAYS)[:5]
 ENABLING = ROOT / "course_utils/desk/jupyter_server.json"
-SHEET = "Student,ID,SIS User ID,SIS Login ID,Section,HW (42)\n    Points Possible,,,,,40\n"
+SHEET = "Student,ID,SIS User ID,SIS Login ID,Section,HW (42)\n    Points Possible,,,,,43\n"
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,10 @@ def history(room, kind, question):
     lines = (room.root / "gradebook-history.jsonl").read_text().splitlines()
     entries = map(json.loads, lines)
     return [e for e in entries if e["kind"] == kind and e.get("cell", "") == question]
+
+
+def reviews(room, question, student):
+    return [e.get("new") for e in history(room, "review", question) if e["student"] == student]
 
 
 def fetch(address, body=None, **headers):
@@ -270,8 +274,8 @@ def test_a_regrade_during_marking(room, tess, uma):
     tess.see("changed after this mark was given")
     tess.press("Enter")
     tess.saved()
-    reviews = [entry.get("new") for entry in history(room, "review", "regrade")]
-    assert reviews == [True, None] and marks(room, "regrade") == {ANN: 1.5, DAN: 1}
+    assert reviews(room, "regrade", DAN) == [True, None]
+    assert marks(room, "regrade") == {ANN: 1.5, DAN: 1}
 
 
 def test_nothing_is_served_or_saved_without_the_token_or_the_xsrf_header(server, tess):
@@ -411,6 +415,21 @@ def test_an_override_takes_a_reason_and_a_flag_is_resolved(room, server, tess):
     assert marks(room, "square-test") == {ANN: 1.5}
 
 
+def test_a_save_that_was_cut_short_is_completed_and_a_stale_rubric_is_refused(room, server):
+    where = {"notebook": "hw", "cell": "clash"}
+    dealt = ask(server, "deal", **where, student=alias_of("hw", EVE), tab="test")[1]
+    sheet, rubric = dealt["sheet"], dealt["board"]["rubric"]
+    ask(server, "release", tab="test")
+    room.mark_by_hand(EVE, "clash", 1)  # the gradebook has it, but the history has no items
+    now = {"use": {"items": [rubric["items"][0]["id"]]}}
+    change = sheet["group"][0] | {"was": sheet["given"], "now": now}
+    assert ask(server, "save", **where, id="again", changes=[change]) == (200, {"conflicts": []})
+    for points, outcome in ((2, "moved"), (3, "conflict")):
+        changed = rubric | {"items": [rubric["items"][0] | {"points": points}]}
+        assert outcome in ask(server, "rubric", **where, was=rubric, now=changed)[1]
+    assert marks(room, "clash")[EVE] == 2
+
+
 def test_marks_reach_feedback_both_exports_and_a_restored_gradebook(room, server, tess):
     for question in [*QUESTIONS, "old", "code", "draw"]:
         room.mark_by_hand(DAN, question, 1)
@@ -469,3 +488,27 @@ def test_jupyterlab_serves_the_desk_and_its_formgrader_has_the_same_marks(room, 
             expect(page.locator("#formgrader-comment")).to_have_value("From the desk.")
         finally:
             lab.kill()
+
+
+def test_new_points_and_a_new_rubric_in_the_notebook_put_marks_up_for_review(room, tess):
+    open_answer(tess, "points", ANN)
+    tess.press("f", "Enter")
+    tess.saved()
+    source = room.read("source/hw/hw.ipynb")
+    find(source, "points")["metadata"]["nbgrader"]["points"] = 2
+    find(source, "points")["source"] = find(source, "points")["source"].replace("1.5:", "0.5:")
+    room.write("source/hw/hw.ipynb", source)
+    tess.visit("hw")
+    tess.see("Not graded, and so left out: 8 students")
+    room.nbgrader("autograde", f"--student={ANN}")
+    tess.visit("hw", "mark", "hw", "points")
+    tess.see("changed after this mark was given")
+    tess.see("The rubric in the notebook has changed")
+    tess.press("e")
+    tess.page.click("text=Take the notebook's new items")
+    tess.page.click("dialog .primary")
+    tess.see("1 mark moved")
+    assert reviews(room, "points", ANN) == [True]
+    tess.press("Enter")
+    tess.saved()
+    assert marks(room, "points")[ANN] == 2 and reviews(room, "points", ANN) == [True, None]

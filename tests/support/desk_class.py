@@ -18,7 +18,7 @@ MODEL = """Two minus signs cancel, says the model answer.
 """
 OLD_RUBRIC = "An old model answer.\n\n**Rubric.** 1: one thing. 1: another."
 QUESTIONS = ["keys", "pair", "clash", "drop", "kill", "regrade", "script", "edit", "apart"]
-QUESTIONS += ["final", "formgrader"]
+QUESTIONS += ["final", "formgrader", "points"]
 PARAGRAPH = (
     "A square is a number times itself. If the number is positive then so is the product, and if "
     "it is negative then the two signs cancel, as the figure above also suggests for $x^2$ on the "

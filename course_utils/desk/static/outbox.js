@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { forget, marker, newId, recall, recallAll, remember } from "./memory.js";
 
-const RETRY_MS = 2000;
+const RETRY_MS = 1000;
 
 /** It fires "change" when anything here changes, and "saved" when the server has taken a save. */
 export const outbox = new EventTarget();

@@ -6,7 +6,7 @@ import { letters, unsent } from "./outbox.js";
 const AHEAD = 2;
 const BEHIND = 100;
 const RENEW_MS = 10_000;
-const RETRY_MS = 2000;
+const RETRY_MS = 1000;
 const IDLE_MS = 10 * 60_000; // after this, others may be dealt what the tab holds
 
 const waits = (sheet) => sheet.state === "to mark";

@@ -44,7 +44,9 @@ def excerpt_of(nodes: list[Node], question: Question) -> Excerpt:
     section = _up_to_question(above)
     from_last_test = list(itertools.dropwhile(lambda node: not node.is_test, above))
     tests = [node.name for node in reversed(_up_to_question(from_last_test)) if node.is_test]
-    nearby = _with_outputs(section) or _with_outputs(above)[:1]
+    nearby = _with_outputs(section)
+    if not any(node.has_figure for node in nearby):
+        nearby += [node for node in above if node.has_figure and not node.is_test][:1]
     return Excerpt([node for node in answer if node.text.strip()], nearby, tests)
 
 

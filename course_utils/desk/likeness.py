@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from course_utils.desk.excerpts import excerpt_of
-from course_utils.desk.notebooks import UnreadableNotebook, read_nodes
+from course_utils.desk.notebooks import UnreadableNotebook
 from course_utils.desk.pile import Pile
 from course_utils.desk.questions import Question
 
@@ -38,7 +38,7 @@ def text_of(pile: Pile, question: Question, alias: str) -> str:
 def _texts(pile: Pile, question: Question, alias: str) -> dict[str, str]:
     texts = {}
     with suppress(UnreadableNotebook):  # the TA is told when it is this answer's turn
-        nodes = read_nodes(pile.graded_notebook(alias, question.notebook))
+        nodes, _ = pile.graded_notebook(alias, question.notebook)
         for each in pile.questions():
             if each.notebook == question.notebook:
                 texts[each.cell] = excerpt_of(nodes, each).text[:_COMPARED]

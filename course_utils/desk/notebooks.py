@@ -1,5 +1,6 @@
 """A notebook's cells, read without decoding the outputs that are not shown."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,9 @@ class Node(Struct):
     def is_for_staff(self) -> bool:
         return bool(self.metadata.get("course", {}).get("staff_only"))
 
-    def shown_outputs(self) -> list[dict[str, Any]]:
-        return list(msgspec.json.decode(self.outputs))
+    @property
+    def has_figure(self) -> bool:
+        return bool(re.search(b'"image/', memoryview(self.outputs)))
 
     def body_html(self, renderer: content.Content) -> str:
         if self.cell_type == "markdown":
@@ -53,7 +55,7 @@ class Node(Struct):
         )
 
     def outputs_html(self, renderer: content.Content) -> list[str]:
-        return [str(renderer.output(output)) for output in self.shown_outputs()]
+        return [str(renderer.output(output)) for output in msgspec.json.decode(self.outputs)]
 
 
 class _Notebook(Struct):

@@ -1,15 +1,17 @@
 """One assignment's work as the desk last read it."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.rubrics import RUBRIC, Rubric, rubric_key, stored_rubric
 from course_utils.classroom.standing import Standing
 from course_utils.classroom.standings import standings
 from course_utils.desk.addresses import alias_of
+from course_utils.desk.notebooks import Node, UnreadableNotebook, read_nodes
 from course_utils.desk.questions import Question, read_questions
 from course_utils.desk.requests import Refused, Request
+from course_utils.reports.content import Content
+from course_utils.reports.explanation import is_unread
 
 
 class Pile:
@@ -55,12 +57,16 @@ class Pile:
             raise Refused(f"{self.assignment} has no student {alias}.")
         return self.standings[alias]
 
-    def graded_notebook(self, alias: str, notebook: str) -> Path:
+    def graded_notebook(self, alias: str, notebook: str) -> tuple[list[Node], Content]:
+        """Its cells, and a renderer that finds the images beside it."""
         standing = self.standing(alias)
         if notebook not in standing.notebooks:
             raise Refused(f"This student has no graded notebook {notebook}.")
+        result = standing.notebooks[notebook].result
+        if result and is_unread(result):  # the release stands in for it
+            raise UnreadableNotebook("What was handed in could not be read as a notebook.")
         folder = self.course.folder("autograded", self.assignment, standing.student)
-        return folder / f"{notebook}.ipynb"
+        return read_nodes(folder / f"{notebook}.ipynb"), Content(folder)
 
     def questions(self) -> list[Question]:
         return read_questions(self.course, self.assignment)

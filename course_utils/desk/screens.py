@@ -11,12 +11,11 @@ from course_utils.classroom.layout import UnknownAssignment
 from course_utils.classroom.standing import NotebookStanding, Standing
 from course_utils.desk.answers import Answer, answer_of, answers_to
 from course_utils.desk.likeness import text_of
-from course_utils.desk.notebooks import read_nodes
 from course_utils.desk.pile import Pile
 from course_utils.desk.questions import Question
 from course_utils.desk.requests import Request
 from course_utils.desk.sheets import failure, label, without_name
-from course_utils.reports.content import Content, comment
+from course_utils.reports.content import comment
 
 _PREVIEWED = 200  # characters of an answer, in the list of all
 _HISTORY_KINDS = ("mark", "extra credit", "comment", "review", "flag")
@@ -173,14 +172,13 @@ def _event(pile: Pile, entry: Entry) -> dict[str, Any]:
 
 
 def whole_notebook(pile: Pile, request: Request) -> list[dict[str, Any]]:
-    path = pile.graded_notebook(request.student, request.notebook)
-    renderer = Content(path.parent)
+    nodes, renderer = pile.graded_notebook(request.student, request.notebook)
     return [
         {
             "name": node.name,
             "is_answer": bool(node.setting("solution")),
             "html": [node.body_html(renderer), *node.outputs_html(renderer)],
         }
-        for node in read_nodes(path)
+        for node in nodes
         if not node.is_for_staff
     ]

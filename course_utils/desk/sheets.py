@@ -8,7 +8,7 @@ from course_utils.classroom.standing import CellStanding, Standing
 from course_utils.desk.answers import Answer, answers_to
 from course_utils.desk.excerpts import Excerpt, excerpt_of
 from course_utils.desk.holds import Holds
-from course_utils.desk.notebooks import UnreadableNotebook, read_nodes
+from course_utils.desk.notebooks import UnreadableNotebook
 from course_utils.desk.pile import Pile
 from course_utils.desk.questions import Question
 from course_utils.reports.content import Content, comment
@@ -21,18 +21,18 @@ class Sheet:
     def __init__(self, pile: Pile, question: Question, answer: Answer) -> None:
         self._pile, self._question, self.answer = pile, question, answer
         self.group = [answer]
-        self._problem = answer.notebook.problem
+        self._problem = answer.notebook.problem and f"Not graded: {answer.notebook.problem}."
         self._outputs_differ = False
         try:
             self._excerpt, self._renderer = self._read(answer)
         except UnreadableNotebook as error:
             self._excerpt, self._renderer = Excerpt([], [], []), Content()
-            self._problem = f"{error} Run `nbgrader autograde --force`"
+            self._problem = self._problem or str(error)
         self._html = self._excerpt.answer_html(self._renderer)
 
     def _read(self, answer: Answer) -> tuple[Excerpt, Content]:
-        path = self._pile.graded_notebook(answer.alias, self._question.notebook)
-        return excerpt_of(read_nodes(path), self._question), Content(path.parent)
+        nodes, renderer = self._pile.graded_notebook(answer.alias, self._question.notebook)
+        return excerpt_of(nodes, self._question), renderer
 
     def add_if_identical(self, twin: Answer) -> None:
         """The same text may still show other images, or have other outputs."""

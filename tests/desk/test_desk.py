@@ -96,8 +96,9 @@ def test_looking_changes_no_record_and_shows_no_name(room, server, tess):
         where = {"notebook": "hw", "cell": "keys", "student": alias_of("hw", who)}
         for name in ("overview", "question", "answers", "student", "notebook", "deal"):
             status, reply = ask(server, name, **where)
-            assert status == 200
+            assert status == 200 or (name == "notebook" and who != ANN)
             replies.append(json.dumps(reply))
+    assert reply["sheet"]["answer"] == [] and "it is a PDF" in reply["sheet"]["problem"]
     ask(server, "release")
     assert not any(word in "".join(replies) for word in ("synthetic", "Annabel", '#\\"-'))
     tess.visit("hw")
@@ -263,6 +264,7 @@ def test_a_regrade_during_marking(room, tess, uma):
         uma.press("2", "Enter")
         uma.saved()
         tess.page.route("**/api/save", lambda route: route.abort())
+        tess.see("cannot be reached", "#trouble")  # so that the regrade gets there first
     room.nbgrader("autograde", "--student=[de]*")
     tess.page.unroute_all(behavior="wait")
     tess.see("You need to decide", "#trouble")

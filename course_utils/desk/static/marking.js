@@ -11,7 +11,7 @@ import { progressBar } from "./overview.js";
 import { Panel } from "./panel.js";
 import { Queue, inTurn, setGiven } from "./queue.js";
 import { editRubric } from "./rubric_editor.js";
-import { answerBody, answerHeading, enlarge, evidence, notices, scrollOn, showNotebook } from "./sheet.js";
+import { answerHeading, enlarge, notices, panes, scrollOn, showNotebook } from "./sheet.js";
 
 const DIGITS = [1, 2, 3, 4, 5, 6, 7, 8, 9];
 
@@ -38,7 +38,10 @@ class Marking {
   constructor(where, question) {
     this.where = where;
     this.question = question;
-    this.queue = new Queue(where, () => this.draw());
+    this.queue = new Queue(where, () => {
+      this.draw();
+      this.queue.upcoming.forEach(panes);
+    });
     this.panel = new Panel(question, {
       save: () => this.save(),
       editRubric: () => this.editRubric(false),
@@ -111,7 +114,7 @@ class Marking {
     this.draft = sheet && new Draft(sheet, () => this.rubric);
     this.panel.reset(this.draft);
     if (!sheet) return;
-    fill(this.work, this.heading, this.notices, h(".answer.scroll", answerBody(sheet)), evidence(sheet));
+    fill(this.work, this.heading, this.notices, panes(sheet));
   }
 
   /** What stands in place of an answer when there is none to show. It sets what Enter does. */

@@ -40,6 +40,10 @@ export class Queue {
     this.changed = changed;
   }
 
+  get upcoming() {
+    return this.#ahead.slice(0, AHEAD);
+  }
+
   async open(student) {
     this.current = await inTurn(() => this.#deal({ student }));
     this.exhausted = !this.current;

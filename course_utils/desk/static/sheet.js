@@ -25,11 +25,23 @@ export function notices(sheet) {
   return [
     sheet.holder && `${sheet.holder} has this answer open too.`,
     sheet.given.review && "The answer or its points changed after this mark was given. Check the mark, and save it again.",
-    sheet.problem && `Not graded: ${sheet.problem}.`,
+    sheet.problem,
   ].map((text) => text && h("p.notice", text));
 }
 
-export function answerBody(sheet) {
+const built = new WeakMap();
+
+/** Ask for them while the sheet waits its turn, and its figures are ready when it comes. */
+export function panes(sheet) {
+  if (!built.has(sheet)) {
+    const parts = [h(".answer.scroll", answerBody(sheet)), evidence(sheet)];
+    for (const image of parts[1].querySelectorAll("img")) image.decode().catch(() => {});
+    built.set(sheet, parts);
+  }
+  return built.get(sheet);
+}
+
+function answerBody(sheet) {
   return sheet.answer.length ? sheet.answer.map((html) => rendered(html)) : h("p.quiet", sheet.problem ? "" : NO_WORK);
 }
 
@@ -37,7 +49,7 @@ export function failedChecks({ checks }) {
   return checks.map((check) => h("p.failed", h("b", `✗ ${check.title} `), check.detail));
 }
 
-export function evidence(sheet) {
+function evidence(sheet) {
   const { figures, outputs, tests } = sheet;
   const failed = sheet.failed.map((test) =>
     h(".test", h("h3", `${test.cell}: ${outOf(test.automatic, test.points)}`), failedChecks(test)));

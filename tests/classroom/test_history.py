@@ -31,12 +31,12 @@ def send(method, target, **body):
     handler = types.SimpleNamespace(gradebook=gradebook, get_json_body=lambda: body, write=len)
     inspect.unwrap(method)(handler, target)
 
-where = "why", "hw", "hw", "bob"
+where = "why", "hw", "hw", "beta"
 grade = gradebook.find_grade(*where)
 send(apihandlers.GradeHandler.put, grade.id, manual_score=1.5, extra_credit=1)
 send(apihandlers.CommentHandler.put, gradebook.find_comment(*where).id, manual_comment="Né,\\nno.")
 send(apihandlers.FlagSubmissionHandler.post, gradebook.find_submission_notebook(*where[1:]).id)
-gradebook.grant_extension("hw", "bob", days=2)
+gradebook.grant_extension("hw", "beta", days=2)
 grade.manual_score = 0.25
 gradebook.db.flush()
 gradebook.db.rollback()
@@ -74,26 +74,28 @@ def test_every_way_in_is_recorded_and_restored(room):
     room.run("nbgrader", "export")  # finds the marks that a plain script entered
     as_ta = {"LOGNAME": "ta-one", "PATH": "/usr/bin"}
     subprocess.run([sys.executable, "-c", FORMGRADER], cwd=room.root, env=as_ta, check=True)
-    room.run("nbgrader", "db", "student", "add", "cy", "--last-name=Synthetic", "--lms-user-id=7")
+    room.run(
+        "nbgrader", "db", "student", "add", "gamma", "--last-name=Synthetic", "--lms-user-id=7"
+    )
     room.run("nbgrader", "db", "assignment", "add", "hw", "--duedate=2020-03-01 13:00 UTC")
     room.run("nbgrader", "db", "assignment", "add", "quiz")
-    room.run("course", "extend", "hw", "cy", "--days", "1.5", "--reason", "was ill")
+    room.run("course", "extend", "hw", "gamma", "--days", "1.5", "--reason", "was ill")
     before = everything(room)
     (room.root / "gradebook.db").unlink()
 
     listed = re.sub(" +", " ", room.run("course", "history", "hw"))
     for line in (
-        "unknown (found by nbgrader export) ann hw/why mark: none -> 3",
-        "ta-one (-c) bob hw/why mark: 3 -> 1.5",
-        "bob hw/why extra credit: none -> 1",
-        'bob hw/why comment: none -> "Né,\\nno."',
-        "bob hw flag: none -> yes",
-        "bob hw nbgrader extension: none -> 2 days",
+        "unknown (found by nbgrader export) alpha hw/why mark: none -> 3",
+        "ta-one (-c) beta hw/why mark: 3 -> 1.5",
+        "beta hw/why extra credit: none -> 1",
+        'beta hw/why comment: none -> "Né,\\nno."',
+        "beta hw flag: none -> yes",
+        "beta hw nbgrader extension: none -> 2 days",
         "(nbgrader db) hw due date: 2020-03-01 12:00:00 UTC -> 2020-03-01 13:00:00 UTC",
         "(course extend) cy hw extension: none -> 1 day 12 hours, because: was ill",
     ):
         assert line in listed
-    assert "0.25" not in listed and " ann " not in room.run("course", "history", "--student=bob")
+    assert "0.25" not in listed and " alpha " not in room.run("course", "history", "--student=beta")
     assert "students: 3, manual marks: 2, comments: 2" in room.run("course", "restore")
     assert everything(room) == before
     assert "Nothing was restored" in room.run("course", "restore")
@@ -143,14 +145,16 @@ LOSSES = {
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_lost_gradebook_is_noticed_and_restored(room, loss):
     shutil.copy(room.root / "gradebook.db", room.root / "backup")
-    room.mark_by_hand("bob", "why", 1)
-    room.run("nbgrader", "db", "student", "add", "bob", "--email=bob@example.invalid")
+    room.mark_by_hand("beta", "why", 1)
+    room.run("nbgrader", "db", "student", "add", "beta", "--email=beta@example.invalid")
     room.run("course", "extensions")
     LOSSES[loss](room.root / "gradebook.db")
     output = room.run("nbgrader", "export", code=1)
     assert "course restore" in output and "Traceback" not in output
     room.run("course", "restore")
-    assert scores(room) == {"ann": 10, "bob": 6} and any(room.root.glob("gradebook.db.damaged-*"))
+    assert scores(room) == {"alpha": 10, "beta": 6} and any(
+        room.root.glob("gradebook.db.damaged-*")
+    )
 
 
 def test_no_command_starts_an_empty_gradebook(room):
@@ -175,11 +179,11 @@ def test_no_command_starts_an_empty_gradebook(room):
     (room.root / HISTORY).unlink()  # the results still show that there was one
     assert "course restore" in room.run("nbgrader", "db", "student", "list", code=1)
     assert "manual marks, names and due dates are not restored" in room.run("course", "restore")
-    assert room.totals() == {"ann": 7, "bob": 5}
+    assert room.totals() == {"alpha": 7, "beta": 5}
 
 
 def test_a_restored_mark_is_reviewed_if_its_points_have_moved_since(room):
-    room.run("nbgrader", "db", "student", "remove", "bob", "--force")
+    room.run("nbgrader", "db", "student", "remove", "beta", "--force")
     room.run("nbgrader", "export")
     (room.root / "gradebook.db").unlink()
     source = room.read("source/hw/hw.ipynb")
@@ -187,15 +191,15 @@ def test_a_restored_mark_is_reviewed_if_its_points_have_moved_since(room):
     room.write("source/hw/hw.ipynb", source)
     room.run("course", "restore")
     found = everything(room)
-    assert "bob" not in found and found["hw", "ann"][1]["why"] == (None, 3, None, True)
+    assert "beta" not in found and found["hw", "alpha"][1]["why"] == (None, 3, None, True)
 
 
 def test_a_torn_damaged_or_lost_history(room):
-    room.run("course", "excuse", "hw", "bob")
+    room.run("course", "excuse", "hw", "beta")
     path = room.root / HISTORY
     whole = path.read_bytes()
     path.write_bytes(whole + b'{"when":"20')  # as a killed writer leaves it
-    room.run("course", "excuse", "hw", "ann")
+    room.run("course", "excuse", "hw", "alpha")
     assert [json.loads(line)["kind"] for line in path.read_bytes().splitlines()][-2:] == [
         "excusal"
     ] * 2
@@ -204,7 +208,7 @@ def test_a_torn_damaged_or_lost_history(room):
     path.unlink()
     assert "Put it back" in room.run("nbgrader", "export", code=1)
     room.run("course", "restore")
-    assert scores(room) == {"ann": 10, "bob": 8} and "Clear." in path.read_text()
+    assert scores(room) == {"alpha": 10, "beta": 8} and "Clear." in path.read_text()
 
 
 def test_all_that_a_gradebook_of_17138a8_held_comes_back(tmp_path):

@@ -24,7 +24,7 @@ def feedback(room, student):
     return " ".join(re.sub("<[^>]*>", " ", page.partition("<body>")[2]).split())
 
 
-# Bob has 8 of 10 points, and is 27 hours late.
+# Beta has 8 of 10 points, and is 27 hours late.
 @pytest.mark.parametrize(
     ("policy", "score"),
     [
@@ -77,61 +77,63 @@ def test_feedback_shows_the_arithmetic(room):
         "This uses 1 free late day, which leaves you 0 of 1. "
         "The lateness that counts is 2 hours 30 minutes. "
         "Each hour begun costs 5%, so 3 hours cost 15%. 15% of the 8 points that you earned is 1.2."
-    ) in feedback(room, "bob")
+    ) in feedback(room, "beta")
 
 
 def test_timestamp_txt_is_read_exactly_and_deleting_it_waives_lateness(room):
     configure(room, "c.LateSubmissionPlugin.penalty_method = 'zero'")
-    room.submit("ann", "\ufeff2020-03-01 12:59:00 +0100\r\n", "timestamp.txt")
-    assert scores(room) == {"ann": 10, "bob": 0}
-    room.submit("ann", "03/01/2020 11:00", "timestamp.txt")
-    (room.root / "submitted/bob/hw/timestamp.txt").unlink()
-    assert scores(room) == {"ann": "not graded", "bob": 8}
-    assert "ann is not graded: timestamp.txt" in room.nbgrader("autograde", code=1)
+    room.submit("alpha", "\ufeff2020-03-01 12:59:00 +0100\r\n", "timestamp.txt")
+    assert scores(room) == {"alpha": 10, "beta": 0}
+    room.submit("alpha", "03/01/2020 11:00", "timestamp.txt")
+    (room.root / "submitted/beta/hw/timestamp.txt").unlink()
+    assert scores(room) == {"alpha": "not graded", "beta": 8}
+    assert "alpha is not graded: timestamp.txt" in room.nbgrader("autograde", code=1)
     with room.gradebook() as gradebook:
-        assert gradebook.find_submission("hw", "bob").timestamp is None
-        gradebook.update_or_create_submission("hw", "bob", timestamp="2020-03-05 12:00:00 UTC")
-    assert scores(room)["bob"] == 0  # a time that a person put in the gradebook counts
+        assert gradebook.find_submission("hw", "beta").timestamp is None
+        gradebook.update_or_create_submission("hw", "beta", timestamp="2020-03-05 12:00:00 UTC")
+    assert scores(room)["beta"] == 0  # a time that a person put in the gradebook counts
 
 
 def test_a_penalty_from_autogrades_command_line_holds_and_reading_changes_nothing(room):
     room.nbgrader("autograde", ZERO)
-    room.mark_by_hand("bob", "why", 2)
+    room.mark_by_hand("beta", "why", 2)
     room.run("course", "extensions")
     records = {path: path.read_bytes() for path in room.root.glob("gradebook*")}
-    assert scores(room) == {"ann": 10, "bob": 0} and "penalty of 7" in feedback(room, "bob")
+    assert scores(room) == {"alpha": 10, "beta": 0} and "penalty of 7" in feedback(room, "beta")
     room.run("course", "report", "hw")
     room.run("course", "totals")
     assert {path: path.read_bytes() for path in room.root.glob("gradebook*")} == records
     assert "still apply" in room.nbgrader("autograde")
     with room.gradebook() as gradebook:
-        assert gradebook.find_submission("hw", "bob").late_submission_penalty == 7
+        assert gradebook.find_submission("hw", "beta").late_submission_penalty == 7
     room.nbgrader("autograde", "--LateSubmissionPlugin.penalty_method=none")
-    assert scores(room)["bob"] == 7
+    assert scores(room)["beta"] == 7
 
 
 def test_extensions_are_given_listed_and_revoked(room):
     configure(room, "c.LatePolicy.percent_per_day = 10")
     with room.gradebook() as gradebook:
-        gradebook.grant_extension("hw", "bob", weeks=1)
-    room.run("course", "extend", "hw", "bob", "--until", "2020-03-01 13:00 -0500", "--reason=flu")
-    assert re.search(r"bob +2020-03-01 18:00:00 UTC .* flu", room.run("course", "extensions"))
+        gradebook.grant_extension("hw", "beta", weeks=1)
+    room.run("course", "extend", "hw", "beta", "--until", "2020-03-01 13:00 -0500", "--reason=flu")
+    assert re.search(r"beta +2020-03-01 18:00:00 UTC .* flu", room.run("course", "extensions"))
     room.run("nbgrader", "db", "assignment", "add", "hw", "--duedate=2020-02-29 12:00 UTC")
-    assert scores(room) == {"ann": 9, "bob": 7.2}  # the time that he was promised does not move
-    room.run("course", "extend", "hw", "ann", "bob", "--days", "1")
-    assert scores(room) == {"ann": 10, "bob": 6.4}
-    room.run("course", "extend", "hw", "bob", "--revoke")
-    room.run("course", "excuse", "hw", "ann")
-    assert scores(room) == {"ann": "excused", "bob": 5.6} and "Excused" in feedback(room, "ann")
+    assert scores(room) == {"alpha": 9, "beta": 7.2}  # the time that he was promised does not move
+    room.run("course", "extend", "hw", "alpha", "beta", "--days", "1")
+    assert scores(room) == {"alpha": 10, "beta": 6.4}
+    room.run("course", "extend", "hw", "beta", "--revoke")
+    room.run("course", "excuse", "hw", "alpha")
+    assert scores(room) == {"alpha": "excused", "beta": 5.6} and "Excused" in feedback(
+        room, "alpha"
+    )
     for arguments, code, cause in (
-        (["hw", "bob", "bbo", "--days=1"], 1, "no student bbo"),
-        (["hw", "bob", "--revoke"], 1, "no extension in hw for bob"),
-        (["hw", "bob", "--until=2020-01-01 00:00 UTC"], 1, "is not after"),
-        (["hw", "bob", "--until=05/03/2020 12:00"], 2, "5 March or 3 May"),
-        (["hw", "bob", "--days=nan"], 2, "--days"),
+        (["hw", "beta", "bbo", "--days=1"], 1, "no student bbo"),
+        (["hw", "beta", "--revoke"], 1, "no extension in hw for beta"),
+        (["hw", "beta", "--until=2020-01-01 00:00 UTC"], 1, "is not after"),
+        (["hw", "beta", "--until=05/03/2020 12:00"], 2, "5 March or 3 May"),
+        (["hw", "beta", "--days=nan"], 2, "--days"),
     ):
         assert cause in room.run("course", "extend", *arguments, code=code)
-    assert " bob " not in room.run("course", "extensions", "hw")
+    assert " beta " not in room.run("course", "extensions", "hw")
 
 
 def test_totals_with_weights_a_drop_an_excusal_and_shared_free_days(room):
@@ -139,8 +141,8 @@ def test_totals_with_weights_a_drop_an_excusal_and_shared_free_days(room):
         other = Classroom(room.root / "other", ordinary(), name="hw")
         shutil.move(other.root / "source/hw", room.root / "source" / name)
         room.run("nbgrader", "db", "assignment", "add", name, f"--duedate={due}")
-    room.write("submitted/bob/early/hw.ipynb", room.solved(why=""))
-    room.write("submitted/bob/early/timestamp.txt", "2020-02-01 13:00 UTC")
+    room.write("submitted/beta/early/hw.ipynb", room.solved(why=""))
+    room.write("submitted/beta/early/timestamp.txt", "2020-02-01 13:00 UTC")
     configure(room, "c.LatePolicy.update(percent_per_day=50, free_days=2)")
 
     def totals(settings=""):
@@ -149,18 +151,18 @@ def test_totals_with_weights_a_drop_an_excusal_and_shared_free_days(room):
         return {row.pop("student_id"): row for row in read_rows(room.root / "totals.csv")}
 
     room.run("nbgrader", "generate_assignment", "*")
-    assert totals()["bob"]["unfinished"] == "early is not graded; last is not due yet"
+    assert totals()["beta"]["unfinished"] == "early is not graded; last is not due yet"
     room.run("nbgrader", "autograde", "early")
-    room.run("course", "excuse", "last", "bob")
+    room.run("course", "excuse", "last", "beta")
     rows = totals("c.Totals.weights = {'early': 1, 'hw': 3, 'last': 4}")
-    bob = {"early": "70.0", "hw": "40.0", "last": "", "total": "47.5", "late_days_used": "2"}
-    assert rows["bob"].items() >= (bob | {"status": "final", "excused": "last"}).items()
-    assert (rows["ann"]["total"], rows["ann"]["status"]) == ("75.0", "provisional")
-    assert totals("c.Totals.drop_lowest = 5")["bob"]["total"] == "70.0"
+    beta = {"early": "70.0", "hw": "40.0", "last": "", "total": "47.5", "late_days_used": "2"}
+    assert rows["beta"].items() >= (beta | {"status": "final", "excused": "last"}).items()
+    assert (rows["alpha"]["total"], rows["alpha"]["status"]) == ("75.0", "provisional")
+    assert totals("c.Totals.drop_lowest = 5")["beta"]["total"] == "70.0"
     configure(room, "c.Totals.never_drop = ['hw']")
     table = re.sub(" +", " ", room.run("course", "totals"))
-    assert "bob (70.0) 40.0 excused 2 40.00 final" in table
-    assert "ann (0.0) 100.0 - 0 100.00 provisional: last is not due yet" in table
+    assert "beta (70.0) 40.0 excused 2 40.00 final" in table
+    assert "alpha (0.0) 100.0 - 0 100.00 provisional: last is not due yet" in table
     configure(room, "c.Totals.weights = {'early': 1, 'hw': 3}")
     assert "no weight for last" in room.run("course", "totals", code=1)
 
@@ -170,12 +172,12 @@ def test_lateness_of_unknown_length_matters_only_where_it_moves_the_score(room):
     from course_utils.model.times import read_time
 
     stand_in = DUE.replace(":00 UTC", ":01 UTC")
-    record = Record(CANVAS, "1", "bob", 1, (), marked_late=True, timestamp=read_time(stand_in))
-    room.submit("bob", stand_in, "timestamp.txt")
-    room.submit("bob", record.encoded(), "lms_record.txt")
+    record = Record(CANVAS, "1", "beta", 1, (), marked_late=True, timestamp=read_time(stand_in))
+    room.submit("beta", stand_in, "timestamp.txt")
+    room.submit("beta", record.encoded(), "lms_record.txt")
     room.run("nbgrader", "export", ZERO)
     assert read_rows(room.root / "grades.csv")[1]["score"] == "0.0"
     configure(room, "c.LatePolicy.percent_per_hour = 1")
-    assert scores(room)["bob"] == "not graded" and "No score yet" in feedback(room, "bob")
-    room.submit("bob", "2020-03-01 22:00 UTC", "timestamp.txt")
-    assert scores(room)["bob"] == 7.2
+    assert scores(room)["beta"] == "not graded" and "No score yet" in feedback(room, "beta")
+    room.submit("beta", "2020-03-01 22:00 UTC", "timestamp.txt")
+    assert scores(room)["beta"] == 7.2

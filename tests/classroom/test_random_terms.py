@@ -57,7 +57,7 @@ class Game:
         room.write("roster.csv", "\n".join(["id", *model.STUDENTS]))
         room.run("nbgrader", "db", "student", "import", "roster.csv")
         for name, assignment in self.term.assignments.items():
-            self.choose(name, "ann")
+            self.choose(name, "alpha")
             self.write_source()
             room.write(f"{name}.csv", SHEET.format(name))
             room.run("nbgrader", "db", "assignment", "add", name, f"--duedate={at(assignment.due)}")

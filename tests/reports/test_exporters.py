@@ -31,17 +31,22 @@ def test_no_exporter_gives_a_false_zero_or_a_stale_score(room):
         room.run("nbgrader", "db", "student", "add", student)
     room.run("course", "excuse", "hw", "excused")
     custom = "--exporter=exporter.Custom"
-    assert exported(room, custom)[0] == {"absent": "0.0", "ann": "10.0", "bob": "4.0", "new": "0.0"}
+    assert exported(room, custom)[0] == {
+        "absent": "0.0",
+        "alpha": "10.0",
+        "beta": "4.0",
+        "new": "0.0",
+    }
 
     room.submit("new", room.solved())
-    room.submit("ann", "{")
-    room.run("course", "extend", "hw", "bob", "--days=1")
+    room.submit("alpha", "{")
+    room.run("course", "extend", "hw", "beta", "--days=1")
     rows, _ = exported(room, "--exporter=nbgrader.plugins.CsvExportPlugin")
-    assert rows == {"absent": "0.0", "ann": "", "bob": "6.0", "excused": "", "new": ""}
+    assert rows == {"absent": "0.0", "alpha": "", "beta": "6.0", "excused": "", "new": ""}
     assert len(read_rows(room.root / "grades.csv")[0]) == 11
     rows, output = exported(room, custom, code=1)
-    assert rows == {"absent": "0.0", "bob": "6.0"} and "ann is left out, for hw" in output
-    assert exported(room, custom, "--student=bob")[0] == {"bob": "6.0"}
+    assert rows == {"absent": "0.0", "beta": "6.0"} and "alpha is left out, for hw" in output
+    assert exported(room, custom, "--student=beta")[0] == {"beta": "6.0"}
     assert "no assignment 'wh'" in room.run("nbgrader", "export", "--assignment=wh", code=1)
 
 

@@ -6,7 +6,7 @@ Each assignment has one test and one essay. Times are hours after the start of t
 import math
 from dataclasses import dataclass, field
 
-STUDENTS = ("ann", "bob", "cy")
+STUDENTS = ("alpha", "beta", "gamma")
 GRACE_HOURS, PERCENT_PER_DAY, CUTOFF_DAYS, FREE_DAYS = 1, 10, 4, 2
 
 

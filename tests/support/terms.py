@@ -27,18 +27,18 @@ def _marked_class(base):
     source["cells"].append(cell("Say more.", kind="markdown") | {"id": "prose"})
     room = Scripted(base / "marked-class", source, {"given.txt": "1"})
     room.release().run("nbgrader", "db", "assignment", "add", "hw", f"--duedate={DUE}")
-    room.submit("ann", room.solved())
-    room.submit("ann", "2020-03-01 11:00:00 UTC", "timestamp.txt")
-    room.submit("bob", room.solved(square=WRONG))
-    room.submit("bob", "2020-03-02 15:00:00 UTC", "timestamp.txt")
+    room.submit("alpha", room.solved())
+    room.submit("alpha", "2020-03-01 11:00:00 UTC", "timestamp.txt")
+    room.submit("beta", room.solved(square=WRONG))
+    room.submit("beta", "2020-03-02 15:00:00 UTC", "timestamp.txt")
     room.nbgrader("autograde")
-    room.mark_by_hand("ann", "why", 3, "Clear.")
-    room.mark_by_hand("bob", "why", 3)
+    room.mark_by_hand("alpha", "why", 3, "Clear.")
+    room.mark_by_hand("beta", "why", 3)
     return room
 
 
 def marked_class(tmp_path_factory, folder, config=""):
-    """Of 10 points ann has 10, and bob has 8. He is 27 hours late, which costs nothing as yet."""
+    """Of 10 points alpha has 10, and beta has 8. It is 27 hours late, which costs nothing as yet."""
     room = Scripted(folder, {})
     shutil.copytree(_marked_class(tmp_path_factory.getbasetemp()).root, folder, dirs_exist_ok=True)
     configure(room, config)

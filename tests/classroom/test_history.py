@@ -18,24 +18,20 @@ from terms import Scripted, marked_class, scores
 from course_utils.classroom.recording import unrecorded_gradebook
 
 HISTORY = "gradebook-history.jsonl"
-# Sends what the formgrader's page sends to the formgrader's own handlers.
-FORMGRADER = """
-import inspect, types
+# A script that has loaded the course's config. test_formgrader.py covers the formgrader's saves.
+SCRIPT = """
 from nbgrader.api import Gradebook
-from nbgrader.server_extensions.formgrader import apihandlers
 from course_utils.classroom.internals import open_course
 
 gradebook = Gradebook(open_course().directory.db_url, "generative-models")
-
-def send(method, target, **body):
-    handler = types.SimpleNamespace(gradebook=gradebook, get_json_body=lambda: body, write=len)
-    inspect.unwrap(method)(handler, target)
-
 where = "why", "hw", "hw", "beta"
 grade = gradebook.find_grade(*where)
-send(apihandlers.GradeHandler.put, grade.id, manual_score=1.5, extra_credit=1)
-send(apihandlers.CommentHandler.put, gradebook.find_comment(*where).id, manual_comment="Né,\\nno.")
-send(apihandlers.FlagSubmissionHandler.post, gradebook.find_submission_notebook(*where[1:]).id)
+grade.manual_score, grade.extra_credit = 1.5, 1
+gradebook.db.commit()
+gradebook.find_comment(*where).manual_comment = "Né,\\nno."
+gradebook.db.commit()
+gradebook.find_submission_notebook(*where[1:]).flagged = True
+gradebook.db.commit()
 gradebook.grant_extension("hw", "beta", days=2)
 grade.manual_score = 0.25
 gradebook.db.flush()
@@ -73,7 +69,7 @@ def everything(room):
 def test_every_way_in_is_recorded_and_restored(room):
     room.run("nbgrader", "export")  # finds the marks that a plain script entered
     as_ta = {"LOGNAME": "ta-one", "PATH": "/usr/bin"}
-    subprocess.run([sys.executable, "-c", FORMGRADER], cwd=room.root, env=as_ta, check=True)
+    subprocess.run([sys.executable, "-c", SCRIPT], cwd=room.root, env=as_ta, check=True)
     room.run(
         "nbgrader", "db", "student", "add", "gamma", "--last-name=Synthetic", "--lms-user-id=7"
     )
@@ -92,7 +88,7 @@ def test_every_way_in_is_recorded_and_restored(room):
         "beta hw flag: none -> yes",
         "beta hw nbgrader extension: none -> 2 days",
         "(nbgrader db) hw due date: 2020-03-01 12:00:00 UTC -> 2020-03-01 13:00:00 UTC",
-        "(course extend) cy hw extension: none -> 1 day 12 hours, because: was ill",
+        "(course extend) gamma hw extension: none -> 1 day 12 hours, because: was ill",
     ):
         assert line in listed
     assert "0.25" not in listed and " alpha " not in room.run("course", "history", "--student=beta")

@@ -82,6 +82,8 @@ def test_a_mark_and_a_comment_reach_the_next_feedback(page, room):
     enter(page, "#why", "2.5")
     enter(page, "#why-comment", "Mention **zero** too.")
     assert page.errors == []
+    recorded = room.run("course", "history", "--student", "right")
+    assert "mark: none -> 2.5" in recorded and "Mention" in recorded and "unknown" not in recorded
     room.nbgrader("generate_feedback", "--student", "right")
     page.goto(feedback_of(room, "right").as_uri())
     assert page.inner_text("#score") == "15.5 / 19 so far"

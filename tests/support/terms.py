@@ -38,7 +38,7 @@ def _marked_class(base):
 
 
 def marked_class(tmp_path_factory, folder, config=""):
-    """Of 10 points alpha has 10, and beta has 8. It is 27 hours late, which costs nothing as yet."""
+    """Of 10 points alpha has 10 and beta 8. Beta is 27 hours late, which costs nothing as yet."""
     room = Scripted(folder, {})
     shutil.copytree(_marked_class(tmp_path_factory.getbasetemp()).root, folder, dirs_exist_ok=True)
     configure(room, config)

@@ -82,7 +82,7 @@ def _refuse_strangers(records: Records, assignment: str, students: list[str]) ->
     if strangers := [student for student in students if student not in known]:
         raise GradingError(
             f"The course has no student {', '.join(strangers)}, so nothing was changed. "
-            "Check the id, or add it with `nbgrader db student add`."
+            "`nbgrader db student list` shows the ids, and `nbgrader db student add` adds one."
         )
 
 

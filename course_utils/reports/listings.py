@@ -12,6 +12,7 @@ from course_utils.classroom.history import Entry
 from course_utils.classroom.late_policy import DAY, duration
 from course_utils.classroom.lateness import shown_time
 from course_utils.classroom.totals import Part, Total
+from course_utils.model.errors import GradingError
 from course_utils.reports.tables import aligned, write_csv
 
 # What the history holds only so that a gradebook can be restored, or staleness told.
@@ -74,8 +75,11 @@ def extensions_table(course: Course, assignment: str | None, only: Collection[st
 def history_table(
     course: Course, assignment: str | None, student: str | None, everything: bool
 ) -> str:
-    rows = []
-    for entry in course.history.entries():
+    rows, entries = [], list(course.history.entries())
+    for kind, name in (("assignment", assignment), ("student", student)):
+        if name is not None and all(getattr(entry, kind) != name for entry in entries):
+            raise GradingError(f"The history knows no {kind} {name}. Check the spelling.")
+    for entry in entries:
         if entry.kind in _BOOKKEEPING and not everything:
             continue
         if assignment in (None, entry.assignment) and student in (None, entry.student):

@@ -216,3 +216,7 @@ def test_all_that_a_gradebook_of_17138a8_held_comes_back(tmp_path):
     (tmp_path / "gradebook.db").unlink()
     room.run("course", "restore")
     assert everything(room) == before
+
+
+def test_a_misspelt_name_is_not_an_empty_history(room):
+    assert "no student alfa" in room.run("course", "history", "--student=alfa", code=1)

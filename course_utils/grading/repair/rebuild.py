@@ -158,7 +158,7 @@ def _given_cell(notebook: MatchedNotebook, slot: int, copies: list[Written]) -> 
     if not copies and cell.released.strip() and (cell.name or cell.kind == "code"):
         notebook.note("repair", f"The missing {label} was restored.")
     elif edited or len(copies) > 1:
-        notebook.note("repair", f"The edited or copied {label} was replaced by the instructor's.")
+        notebook.note("repair", f"{label} had been edited or copied, so the instructor's was used.")
     source = cell.released if cell.role == "free" else cell.source
     pieces = [Piece(cell.kind, source, cell, cell.attachments, saved=_last(copies))]
     if cell.kind != "code":  # a student may have answered inside a task's text

@@ -196,7 +196,7 @@ def test_a_conflicting_save_overwrites_nothing_until_its_ta_decides(room, tess, 
         uma.press("2", "Enter")
         uma.see("1 change not saved", "#trouble")
         assert marks(room, "clash")[student] == 1
-        uma.visit("hw")
+        uma.reload()
         uma.press("r")
         assert uma.text(".sides").split() == ["Tess", "1", "You", "1.5"]
         uma.page.click(f"text={choice}")
@@ -208,11 +208,12 @@ def test_a_dropped_connection_loses_no_mark_and_no_draft(room, tess):
     open_answer(tess, "drop", ANN)
     tess.press("2", "c")
     tess.type("Half typed")
-    tess.page.reload()
+    tess.reload()
     tess.see("1.5", ".score")
     tess.page.route("**/api/save", lambda route: route.abort())
     tess.press("Enter")
     tess.see("1 change not saved yet", "#trouble")
+    tess.reload()
     open_answer(tess, "drop", ANN)
     tess.see("1 change not saved yet", "#trouble")
     tess.see("1.5", ".score")
@@ -220,11 +221,11 @@ def test_a_dropped_connection_loses_no_mark_and_no_draft(room, tess):
     tess.page.route(
         "**/api/save", lambda route: (route.fetch(), route.abort())
     )  # the reply is lost
-    tess.page.reload()
+    tess.reload()
     while not marks(room, "drop"):
         tess.page.wait_for_timeout(20)
     tess.page.unroute_all(behavior="wait")
-    tess.page.reload()
+    tess.reload()
     tess.saved()
     assert [entry["new"] for entry in history(room, "mark", "drop")] == [1.5]
     assert [entry["new"] for entry in history(room, "comment", "drop")] == ["Half typed"]

@@ -4,6 +4,12 @@ import re
 import signal
 from urllib.parse import parse_qs, urlsplit
 
+_FOLLOW_LINK = """(href) => {
+  document.getElementById("tools").replaceChildren();
+  document.getElementById("trail")
+    .appendChild(Object.assign(document.createElement("a"), {href})).click();
+}"""
+
 
 class Server:
     """`course mark` in a course, on a free port of this machine."""
@@ -49,7 +55,16 @@ class Marker:
         page.wait_for_selector("dialog", state="detached")
 
     def visit(self, *parts):
-        self.page.goto(f"{self.server.base}in/{'/'.join(parts)}")
+        """As by a link within the desk, which is quicker than loading the page."""
+        address = f"{self.server.base}in/{'/'.join(parts)}"
+        if self.page.url.startswith(f"{self.server.base}in/"):
+            self.page.evaluate(_FOLLOW_LINK, address)
+        else:
+            self.page.goto(address)
+        self.page.wait_for_selector("#tools button")
+
+    def reload(self):
+        self.page.reload()
         self.page.wait_for_selector("#tools button")
 
     def press(self, *keys):

@@ -34,13 +34,25 @@ export async function answersScreen(assignment, notebook, cell) {
 
   const ordered = answers.toSorted((a, b) => (b.score ?? -1) - (a.score ?? -1));
   const list = table(["Student", "Mark", "Items", "By", "Answer"], [], "table.answers");
-  const choice = h("select", { ariaLabel: "Which answers" }, [...filters.keys()].map((name) => h("option", name)));
-  choice.onchange = () => fill(list.tBodies[0], ordered.filter(filters.get(choice.value)).map(line));
+  const choice = h(
+    "select",
+    { ariaLabel: "Which answers" },
+    [...filters.keys()].map((name) => h("option", name)),
+  );
+  choice.onchange = () =>
+    fill(list.tBodies[0], ordered.filter(filters.get(choice.value)).map(line));
   choice.onchange();
-  const mark = h("a.button", { href: address(assignment, "mark", notebook, cell) }, "Go on marking");
+  const mark = h(
+    "a.button",
+    { href: address(assignment, "mark", notebook, cell) },
+    "Go on marking",
+  );
   return {
     title: cell,
-    content: h(".sheet", h(".heading", h("h1", "All answers"), choice, mark),
-      answers.length ? list : h("p.quiet", "No work has been autograded yet.")),
+    content: h(
+      ".sheet",
+      h(".heading", h("h1", "All answers"), choice, mark),
+      answers.length ? list : h("p.quiet", "No work has been autograded yet."),
+    ),
   };
 }

@@ -3,7 +3,8 @@
 import { marker, page, showsNames, tab } from "./memory.js";
 
 const UNREACHABLE = "The desk's server cannot be reached.";
-const SIGNED_OUT = "You are signed out. Open the desk again from the address that its server printed.";
+const SIGNED_OUT =
+  "You are signed out. Open the desk again from the address that its server printed.";
 
 /** Rejects with an Error that has `refused` if repeating the call cannot help. */
 export async function call(name, body = {}, options = {}) {

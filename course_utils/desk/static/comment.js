@@ -13,7 +13,12 @@ export class CommentBox {
   constructor({ known, changed, save }) {
     this.known = known;
     this.changed = changed;
-    this.input = h("textarea", { rows: 2, maxLength: 20000, ariaLabel: "Comment", placeholder: "Comment for the student" });
+    this.input = h("textarea", {
+      rows: 2,
+      maxLength: 20000,
+      ariaLabel: "Comment",
+      placeholder: "Comment for the student",
+    });
     this.list = h("ul.offers");
     this.preview = h(".preview");
     this.element = h(".comment", h(".entry", kbd("C"), this.input), this.preview, this.list);
@@ -32,7 +37,8 @@ export class CommentBox {
   #press(event, save) {
     if (event.isComposing) return;
     const isAtEnd = this.input.selectionStart === this.input.value.length;
-    if (event.key === "ArrowDown" && isAtEnd) this.#offer(Math.min(this.#chosen + 1, this.#offers.length - 1));
+    if (event.key === "ArrowDown" && isAtEnd)
+      this.#offer(Math.min(this.#chosen + 1, this.#offers.length - 1));
     else if (event.key === "ArrowUp" && this.#chosen >= 0) this.#offer(this.#chosen - 1);
     else if (event.key === "Enter" && this.#chosen >= 0) this.#reuse(this.#offers[this.#chosen]);
     else if (event.key === "Enter" && !event.shiftKey) event.repeat || save();
@@ -53,14 +59,19 @@ export class CommentBox {
     const known = this.known();
     this.isWhole = known.includes(paragraphs.at(-1));
     const words = this.isWhole ? [] : paragraphs.at(-1).toLowerCase().split(/\s+/);
-    const fits = (text) => !paragraphs.includes(text) && words.every((w) => text.toLowerCase().includes(w));
+    const fits = (text) =>
+      !paragraphs.includes(text) && words.every((w) => text.toLowerCase().includes(w));
     this.#offers = known.filter(fits).slice(0, OFFERED);
     this.#chosen = chosen;
     const lines = this.#offers.map((text, place) => {
       const onmousedown = (event) => (event.preventDefault(), this.#reuse(text));
       return h(place === chosen ? "li.chosen" : "li", { onmousedown }, text);
     });
-    fill(this.list, lines.length > 0 && h("li.hint", "Used before. Choose with ↓ and Enter."), lines);
+    fill(
+      this.list,
+      lines.length > 0 && h("li.hint", "Used before. Choose with ↓ and Enter."),
+      lines,
+    );
   }
 
   #reuse(text) {

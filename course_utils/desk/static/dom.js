@@ -28,12 +28,31 @@ export function button(label, onclick, key, spec = "button") {
 }
 
 export function table(headings, rows, spec = "table") {
-  return h(spec, h("thead", h("tr", headings.map((text) => h("th", text)))), h("tbody", rows));
+  return h(
+    spec,
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((text) => h("th", text)),
+      ),
+    ),
+    h("tbody", rows),
+  );
 }
 
-export const row = (...cells) => h("tr", cells.map((cell) => h("td", cell)));
+export const row = (...cells) =>
+  h(
+    "tr",
+    cells.map((cell) => h("td", cell)),
+  );
 export const chip = (text, tone = text) => h(`span.chip.${tone.replaceAll(" ", "-")}`, text);
-export const empty = (title, ...lines) => h(".empty", h("h1", title), lines.map((l) => l && h("p", l)));
+export const empty = (title, ...lines) =>
+  h(
+    ".empty",
+    h("h1", title),
+    lines.map((l) => l && h("p", l)),
+  );
 
 let toastTimer;
 

@@ -12,7 +12,9 @@ export class Draft {
     this.rubric = rubric;
     this.name = `draft:${sheet.group[0].hold}`;
     const kept = recall(this.name);
-    this.given = structuredClone(kept && isSame(kept.basis, this.#basis()) ? kept.given : sheet.given);
+    this.given = structuredClone(
+      kept && isSame(kept.basis, this.#basis()) ? kept.given : sheet.given,
+    );
   }
 
   #basis() {
@@ -45,7 +47,10 @@ export class Draft {
   }
 
   giveFullMarks() {
-    this.#use(this.rubric().items.filter((item) => item.points > 0), 0);
+    this.#use(
+      this.rubric().items.filter((item) => item.points > 0),
+      0,
+    );
     this.setScore(this.sheet.points);
   }
 
@@ -62,7 +67,10 @@ export class Draft {
   }
 
   adjust(adjustment) {
-    this.#use(this.rubric().items.filter((item) => this.has(item)), adjustment);
+    this.#use(
+      this.rubric().items.filter((item) => this.has(item)),
+      adjustment,
+    );
   }
 
   /** One that was deleted after it was ticked here no longer shows, and counts for nothing. */

@@ -40,7 +40,8 @@ addEventListener("click", (event) => {
 export function showHelp() {
   const rows = shortcuts.map(([keys, what]) => {
     const names = keys.split(" ");
-    const shown = names.length > 2 ? [kbd(names[0]), "to", kbd(names.at(-1).slice(-1))] : names.map(kbd);
+    const shown =
+      names.length > 2 ? [kbd(names[0]), "to", kbd(names.at(-1).slice(-1))] : names.map(kbd);
     return [h("dt", shown), h("dd", what)];
   });
   openDialog("Keys", h("dl.keys", rows)).classList.add("wide");

@@ -56,7 +56,9 @@ function drawHeader(assignment) {
     screen.progress,
     saveState,
     button(showsNames() ? "Hide names" : "Show names", switchNames, "N", "button.plain"),
-    page.knownName ? h("span", marker()) : button(marker() || "Your name", askName, "", "button.plain.who"),
+    page.knownName
+      ? h("span", marker())
+      : button(marker() || "Your name", askName, "", "button.plain.who"),
     button("Keys", showHelp, "?", "button.plain"),
   );
 }

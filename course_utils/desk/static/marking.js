@@ -52,9 +52,11 @@ class Marking {
     this.heading = h(".label");
     this.notices = h("");
     this.work = h(".work");
-    this.element = h(".marking",
+    this.element = h(
+      ".marking",
       h(".left", h(".question.scroll", rendered(question.prompt)), this.work),
-      this.panel.element);
+      this.panel.element,
+    );
   }
 
   get rubric() {
@@ -64,29 +66,62 @@ class Marking {
   keys() {
     const change = (edit) => () => this.change(edit);
     const move = (name) => () => (this.queue[name](), this.draw());
-    const withSheet = (act) => () => this.draft && act(this.draft.sheet, this.draft.sheet.group[0].student);
+    const withSheet = (act) => () =>
+      this.draft && act(this.draft.sheet, this.draft.sheet.group[0].student);
     const { assignment, notebook, cell } = this.where;
     return [
       [DIGITS.join(" "), "Tick or untick that item", (key) => this.pressNumber(Number(key))],
-      [DIGITS.map((n) => `Shift+${n}`).join(" "), "The same for items 10 to 18", (key) => this.pressNumber(Number(key.at(-1)) + 9)],
+      [
+        DIGITS.map((n) => `Shift+${n}`).join(" "),
+        "The same for items 10 to 18",
+        (key) => this.pressNumber(Number(key.at(-1)) + 9),
+      ],
       ["0", "No item applies", change((draft) => draft.tickNothing())],
       ["F", "Give full marks", change((draft) => draft.giveFullMarks())],
-      ["+ -", "Add or take off half a point", (key) => this.change((draft) => draft.nudge(key === "+" ? 0.5 : -0.5))],
+      [
+        "+ -",
+        "Add or take off half a point",
+        (key) => this.change((draft) => draft.nudge(key === "+" ? 0.5 : -0.5)),
+      ],
       ["A", "Type an adjustment", () => this.panel.adjustment.select()],
       ["C", "Write or reuse a comment", () => this.panel.comment.input.focus()],
-      ["Enter", "Save, and go to the next unmarked answer", () => (this.draft ? this.save() : this.onward?.())],
+      [
+        "Enter",
+        "Save, and go to the next unmarked answer",
+        () => (this.draft ? this.save() : this.onward?.()),
+      ],
       ["U", "Undo your last save", () => this.undo()],
       ["←", "Go back", move("back")],
       ["→", "Go forward, or skip this answer", move("forward")],
-      ["↓ ↑", "Scroll a long answer, then the figures", (key) => scrollOn(this.work, key === "↓" ? 1 : -1)],
+      [
+        "↓ ↑",
+        "Scroll a long answer, then the figures",
+        (key) => scrollOn(this.work, key === "↓" ? 1 : -1),
+      ],
       ["S", "Mark only this one of identical answers", withSheet(() => this.split())],
       ["I", "Add a rubric item", () => this.editRubric(true)],
       ["E", "Edit the rubric", () => this.editRubric(false)],
       ["Z", "Enlarge the figures", withSheet(enlarge)],
-      ["W", "Show the whole notebook", withSheet((_, student) => showNotebook({ ...this.where, student }))],
-      ["X", "Flag the notebook, or resolve its flag", withSheet((sheet, student) => this.flag(sheet, student))],
-      ["V", "View all of this student's marks", withSheet((_, student) => go(address(assignment, "student", student)))],
-      ["L", "List all answers to this question", () => go(address(assignment, "answers", notebook, cell))],
+      [
+        "W",
+        "Show the whole notebook",
+        withSheet((_, student) => showNotebook({ ...this.where, student })),
+      ],
+      [
+        "X",
+        "Flag the notebook, or resolve its flag",
+        withSheet((sheet, student) => this.flag(sheet, student)),
+      ],
+      [
+        "V",
+        "View all of this student's marks",
+        withSheet((_, student) => go(address(assignment, "student", student))),
+      ],
+      [
+        "L",
+        "List all answers to this question",
+        () => go(address(assignment, "answers", notebook, cell)),
+      ],
     ];
   }
 
@@ -94,7 +129,10 @@ class Marking {
     const sheet = this.queue.current;
     if (sheet !== (this.draft?.sheet ?? null) || !this.work.firstChild) this.turnTo(sheet);
     if (sheet) {
-      fill(this.heading, answerHeading(sheet, () => this.split()));
+      fill(
+        this.heading,
+        answerHeading(sheet, () => this.split()),
+      );
       fill(this.notices, notices(sheet));
     } else {
       fill(this.work, this.ending());
@@ -103,7 +141,10 @@ class Marking {
     const { states, waiting } = this.queue.board;
     const total = (states.marked ?? 0) + waiting.length;
     const isBehind = (student) => waiting.includes(student);
-    fill(this.progress, progressBar(total - waiting.length + [...this.marked].filter(isBehind).length, total));
+    fill(
+      this.progress,
+      progressBar(total - waiting.length + [...this.marked].filter(isBehind).length, total),
+    );
   }
 
   turnTo(sheet) {
@@ -121,19 +162,23 @@ class Marking {
   ending() {
     const { board, exhausted, problem, skipped } = this.queue;
     this.onward = null;
-    if (problem) return empty("The next answer cannot be fetched", problem, "The desk goes on trying.");
+    if (problem)
+      return empty("The next answer cannot be fetched", problem, "The desk goes on trying.");
     if (!exhausted) return h("p.empty.quiet", "Fetching the next answer…");
     const { assignment, notebook, cell } = this.where;
     const all = this.question.questions;
     const following = all[all.findIndex((each) => isSame(each, [notebook, cell])) + 1];
     const skippedCount = board.waiting.filter((student) => skipped.has(student)).length;
     let label = following ? `Next question: ${following[1]}` : "Overview";
-    this.onward = () => go(following ? address(assignment, "mark", ...following) : address(assignment));
+    this.onward = () =>
+      go(following ? address(assignment, "mark", ...following) : address(assignment));
     if (skippedCount) {
       label = `Return to the ${skippedCount} that you skipped`;
       this.onward = () => (this.queue.takeBackSkipped(), this.draw());
     }
-    const held = Object.entries(board.with_others).map(([who, n]) => `${who} has ${count(n, "answer")} open.`);
+    const held = Object.entries(board.with_others).map(
+      ([who, n]) => `${who} has ${count(n, "answer")} open.`,
+    );
     const notGraded = board.states["not graded"];
     return empty(
       held.length || skippedCount ? "Nothing more to deal you" : "No answers are left to mark",
@@ -181,11 +226,21 @@ class Marking {
   }
 
   send(sheet, now, reason = "") {
-    const changes = sheet.group.map(({ student, subject }) => ({ student, subject, was: sheet.given, now }));
+    const changes = sheet.group.map(({ student, subject }) => ({
+      student,
+      subject,
+      was: sheet.given,
+      now,
+    }));
     const score = scoreOf(now, this.rubric, sheet.points);
-    post("save", { ...this.where, changes, score, reason }, sheet.group.map((member) => member.hold));
+    post(
+      "save",
+      { ...this.where, changes, score, reason },
+      sheet.group.map((member) => member.hold),
+    );
     setGiven(sheet, now);
-    for (const { student } of sheet.group) this.marked[sheet.state === "marked" ? "add" : "delete"](student);
+    for (const { student } of sheet.group)
+      this.marked[sheet.state === "marked" ? "add" : "delete"](student);
   }
 
   async undo() {
@@ -209,7 +264,10 @@ class Marking {
   editRubric(withNewItem) {
     editRubric(this.queue.board, this.question.notebook_rubric, withNewItem, async (was, now) => {
       const problem = await this.saveRubric(was, now);
-      if (!problem) this.undoable.push(async () => toast((await this.saveRubric(now, was)) || "The change to the rubric is undone."));
+      if (!problem)
+        this.undoable.push(async () =>
+          toast((await this.saveRubric(now, was)) || "The change to the rubric is undone."),
+        );
       return problem;
     });
   }
@@ -220,7 +278,8 @@ class Marking {
       await settled();
       const { conflict, moved } = await inTurn(() => call("rubric", { ...this.where, was, now }));
       await this.queue.renew();
-      if (conflict) return "Not saved: another TA has changed the rubric meanwhile. Open it again to see how.";
+      if (conflict)
+        return "Not saved: another TA has changed the rubric meanwhile. Open it again to see how.";
       toast(`The rubric is saved. ${count(moved, "mark")} moved.`);
     } catch (error) {
       return `Not saved. ${error.message}`;

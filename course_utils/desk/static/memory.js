@@ -12,7 +12,8 @@ export function recallAll(kind) {
   return names.map((key) => JSON.parse(localStorage.getItem(key))).filter(Boolean);
 }
 
-export const newId = () => [...crypto.getRandomValues(new Uint32Array(3))].map((n) => n.toString(36)).join("");
+export const newId = () =>
+  [...crypto.getRandomValues(new Uint32Array(3))].map((n) => n.toString(36)).join("");
 
 // The id is stored only while no page uses it. So a reload keeps it, and a copy of the tab does not.
 export const tab = sessionStorage.getItem("desk-tab") ?? newId();

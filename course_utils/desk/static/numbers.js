@@ -18,7 +18,10 @@ export function readNumber(text) {
 export function beforeAdjustment(use, rubric, points) {
   const ticked = rubric.items.filter((item) => use.items.includes(item.id));
   const start = use.from_full ? points : 0;
-  return within(ticked.reduce((sum, item) => sum + item.points, start), points);
+  return within(
+    ticked.reduce((sum, item) => sum + item.points, start),
+    points,
+  );
 }
 
 /** Null if nothing has been given. An adjustment may take it outside the points. */

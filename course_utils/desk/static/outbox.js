@@ -42,9 +42,10 @@ export async function send() {
   sending = true;
   clearTimeout(retry);
   const delayed = new Set(); // one student's saves must arrive in order
-  const isDue = (letter) => !needsDecision(letter) && !studentsOf(letter).some((s) => delayed.has(s));
+  const isDue = (letter) =>
+    !needsDecision(letter) && !studentsOf(letter).some((s) => delayed.has(s));
   let problem = "";
-  for (let letter; (letter = letters().find(isDue)); ) {
+  for (let letter; (letter = letters().find(isDue));) {
     try {
       await deliver(letter);
     } catch (error) {

@@ -11,10 +11,14 @@ const numbered = (place) => place < 9 && kbd(String(place + 1));
 
 export async function assignmentsScreen() {
   const names = await call("assignments");
-  const links = names.map((name, place) => h("a.card", { href: address(name) }, numbered(place), name));
+  const links = names.map((name, place) =>
+    h("a.card", { href: address(name) }, numbered(place), name),
+  );
   return {
     content: h(".sheet", h("h1", "Choose an assignment"), h(".cards", links)),
-    keys: [[DIGITS, "Open that assignment", (key) => names[key - 1] && go(address(names[key - 1]))]],
+    keys: [
+      [DIGITS, "Open that assignment", (key) => names[key - 1] && go(address(names[key - 1]))],
+    ],
   };
 }
 
@@ -23,7 +27,13 @@ export async function overviewScreen(assignment) {
   const { questions, students } = await call("overview", { assignment });
   if (!students.some((student) => student.status !== "no submission")) {
     const command = h("code", `nbgrader autograde ${assignment}`);
-    return { content: empty("There is no work to mark yet", ["Once the work is in submitted/, run ", command, "."]) };
+    return {
+      content: empty("There is no work to mark yet", [
+        "Once the work is in submitted/, run ",
+        command,
+        ".",
+      ]),
+    };
   }
   const open = (q) => q && go(address(assignment, "mark", q.notebook, q.cell));
   const next = questions.find((question) => question.states["to mark"]);
@@ -31,15 +41,26 @@ export async function overviewScreen(assignment) {
   const notGraded = students.filter((student) => student.problem).length;
   const search = h("input", { type: "search", ariaLabel: "Find a student" });
   return {
-    content: h(".sheet",
-      h(".heading",
+    content: h(
+      ".sheet",
+      h(
+        ".heading",
         h("h1", left ? `${count(left, "answer")} to mark` : "Nothing is waiting to be marked"),
-        h("a.button", { href: pageAddress(assignment, "report"), target: "_blank" }, "Class report"),
-        next && button("Start marking", () => open(next), "Enter", "button.primary")),
+        h(
+          "a.button",
+          { href: pageAddress(assignment, "report"), target: "_blank" },
+          "Class report",
+        ),
+        next && button("Start marking", () => open(next), "Enter", "button.primary"),
+      ),
       notGraded > 0 &&
-        h("p.notice", `Not graded, and so left out: ${count(notGraded, "student")}. The list below says why.`),
+        h(
+          "p.notice",
+          `Not graded, and so left out: ${count(notGraded, "student")}. The list below says why.`,
+        ),
       questionTable(assignment, questions),
-      studentTable(assignment, students, search)),
+      studentTable(assignment, students, search),
+    ),
     keys: [
       ["Enter", "Mark the first unfinished question", () => open(next)],
       [DIGITS, "Mark that question", (key) => open(questions[key - 1])],
@@ -53,14 +74,16 @@ export function progressBar(done, total) {
 }
 
 function questionTable(assignment, questions) {
-  if (!questions.length) return h("p.quiet", "This assignment has no cells that are marked by hand.");
+  if (!questions.length)
+    return h("p.quiet", "This assignment has no cells that are marked by hand.");
   const isOneNotebook = new Set(questions.map((question) => question.notebook)).size === 1;
   const rows = questions.map(({ notebook, cell, points, states, markers }, place) => {
     const done = states.marked ?? 0;
     const skipped = ["blank", "not graded", "excused"].filter((state) => states[state]);
     const name = isOneNotebook ? cell : `${notebook}: ${cell}`;
     const means = markers.map(({ who, mean, count }) =>
-      h("span.mean", `${who || "Outside the rubric"} `, h("b", number(mean)), ` (${count})`));
+      h("span.mean", `${who || "Outside the rubric"} `, h("b", number(mean)), ` (${count})`),
+    );
     return row(
       [numbered(place), h("a", { href: address(assignment, "mark", notebook, cell) }, name)],
       number(points),
@@ -70,7 +93,11 @@ function questionTable(assignment, questions) {
       h("a.nowrap", { href: address(assignment, "answers", notebook, cell) }, "All answers"),
     );
   });
-  return table(["Question", "Points", "Marked", "Skipped", "Each TA's mean (answers)", ""], rows, "table.questions");
+  return table(
+    ["Question", "Points", "Marked", "Skipped", "Each TA's mean (answers)", ""],
+    rows,
+    "table.questions",
+  );
 }
 
 function studentTable(assignment, students, search) {
@@ -81,15 +108,22 @@ function studentTable(assignment, students, search) {
     row(
       h("a", { href: address(assignment, "student", student.student) }, student.label),
       h("span.nowrap", outOf(student.score, student.points)),
-      [chip(student.status), student.flagged && chip("flagged"),
-        student.overrides_to_review > 0 && chip("override to review", "flagged")],
+      [
+        chip(student.status),
+        student.flagged && chip("flagged"),
+        student.overrides_to_review > 0 && chip("override to review", "flagged"),
+      ],
       h("span.quiet", student.problem),
-    ));
+    ),
+  );
   const list = table(["Student", "Score so far", "Status", ""], rows, "table.students");
   search.placeholder = showsNames() ? "Find a name or id" : "To find a name, show names first";
   search.oninput = () => {
     const wanted = search.value.trim().toLowerCase();
-    fill(list.tBodies[0], rows.filter((_, place) => ordered[place].label.toLowerCase().includes(wanted)));
+    fill(
+      list.tBodies[0],
+      rows.filter((_, place) => ordered[place].label.toLowerCase().includes(wanted)),
+    );
   };
   search.onkeydown = (event) => event.key === "Enter" && list.querySelector("a")?.click();
   return [h(".heading", h("h2", count(students.length, "student")), kbd("/"), search), list];

@@ -159,10 +159,15 @@ export class Queue {
       await inTurn(async () => {
         if (this.#closed) return;
         const { lost, board } = await call("renew", { ...this.where, keep: this.#keep() });
-        const holder = (sheet) => holdsOf(sheet).map((hold) => lost[hold]).find(Boolean) ?? "";
+        const holder = (sheet) =>
+          holdsOf(sheet)
+            .map((hold) => lost[hold])
+            .find(Boolean) ?? "";
         const isDone = (sheet) => waits(sheet) && !board.waiting.includes(sheet.group[0].student);
         this.board = board;
-        this.#ahead = this.#ahead.filter((sheet) => !holder(sheet) && (sheet.touched || !isDone(sheet)));
+        this.#ahead = this.#ahead.filter(
+          (sheet) => !holder(sheet) && (sheet.touched || !isDone(sheet)),
+        );
         if (this.current && waits(this.current)) this.current.holder = holder(this.current);
         if (board.free > this.skipped.size) this.exhausted = false;
       });

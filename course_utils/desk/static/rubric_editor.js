@@ -9,10 +9,16 @@ import { readNumber } from "./numbers.js";
 export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) {
   let lines = [];
   const list = h(".rubric-lines");
-  const start = h("select", h("option", "Marks start from 0"), h("option", "Marks start from full marks"));
+  const start = h(
+    "select",
+    h("option", "Marks start from 0"),
+    h("option", "Marks start from full marks"),
+  );
   start.selectedIndex = Number(rubric.from_full);
 
-  function add(item = { id: newId(), text: "", points: start.selectedIndex ? -1 : 1, shown: false }) {
+  function add(
+    item = { id: newId(), text: "", points: start.selectedIndex ? -1 : 1, shown: false },
+  ) {
     const line = {
       id: item.id,
       text: h("input", { value: item.text, maxLength: 2000, ariaLabel: "Item" }),
@@ -20,7 +26,13 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
       shown: h("input", { type: "checkbox", checked: item.shown, ariaLabel: "Students see it" }),
     };
     const remove = () => ((lines = lines.filter((other) => other !== line)), draw());
-    line.cells = [line.text, line.points, line.shown, h("span.quiet", uses[item.id] ?? 0), button("Delete", remove)];
+    line.cells = [
+      line.text,
+      line.points,
+      line.shown,
+      h("span.quiet", uses[item.id] ?? 0),
+      button("Delete", remove),
+    ];
     lines.push(line);
     draw();
     return line;
@@ -28,7 +40,11 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
 
   function draw() {
     const headings = ["Item (Markdown and LaTeX)", "Points", "Students see it", "Marks", ""];
-    fill(list, headings.map((text) => h("h3", text)), lines.map((line) => line.cells));
+    fill(
+      list,
+      headings.map((text) => h("h3", text)),
+      lines.map((line) => line.cells),
+    );
   }
 
   function takeNotebooks() {
@@ -40,17 +56,29 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
 
   function submit() {
     const isUnused = (line) => !line.text.value.trim() && !uses[line.id];
-    const items = lines.filter((line) => !isUnused(line)).map((line) => ({
-      id: line.id,
-      text: line.text.value.trim(),
-      points: readNumber(line.points.value),
-      shown: line.shown.checked,
-    }));
-    if (items.some((item) => Number.isNaN(item.points))) return "Each item's points must be a number, such as 1, 0.5 or -2.";
-    if (!start.selectedIndex && items.length && items.every((item) => item.points <= 0) && items.some((item) => item.points < 0)) {
+    const items = lines
+      .filter((line) => !isUnused(line))
+      .map((line) => ({
+        id: line.id,
+        text: line.text.value.trim(),
+        points: readNumber(line.points.value),
+        shown: line.shown.checked,
+      }));
+    if (items.some((item) => Number.isNaN(item.points)))
+      return "Each item's points must be a number, such as 1, 0.5 or -2.";
+    if (
+      !start.selectedIndex &&
+      items.length &&
+      items.every((item) => item.points <= 0) &&
+      items.some((item) => item.points < 0)
+    ) {
       return "These items only take points off, so choose “Marks start from full marks”.";
     }
-    return save(rubric, { items, from_full: start.selectedIndex === 1, origin: notebookRubric.origin });
+    return save(rubric, {
+      items,
+      from_full: start.selectedIndex === 1,
+      origin: notebookRubric.origin,
+    });
   }
 
   draw();
@@ -58,10 +86,18 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
   const added = (withNewItem || !lines.length) && add();
   const fields = [
     list,
-    h(".entry", button("Add an item", () => add().text.focus()), start,
-      rubric.origin !== notebookRubric.origin && button("Take the notebook's new items", takeNotebooks)),
-    h("p.quiet", "Changing an item's points, or deleting it, moves every mark that used it. ",
-      "Where marks start applies to new marks only. Take care that a shown item does not give the answer away."),
+    h(
+      ".entry",
+      button("Add an item", () => add().text.focus()),
+      start,
+      rubric.origin !== notebookRubric.origin &&
+        button("Take the notebook's new items", takeNotebooks),
+    ),
+    h(
+      "p.quiet",
+      "Changing an item's points, or deleting it, moves every mark that used it. ",
+      "Where marks start applies to new marks only. Take care that a shown item does not give the answer away.",
+    ),
   ];
   openForm("Rubric", fields, "Save", submit).classList.add("wide");
   if (added) added.text.focus();

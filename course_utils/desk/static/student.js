@@ -12,14 +12,23 @@ export async function studentScreen(assignment, student) {
   await settled();
   const view = await call("student", { assignment, student });
   const sections = view.notebooks.map((each) =>
-    notebookSection({ assignment, student, notebook: each.notebook }, each));
+    notebookSection({ assignment, student, notebook: each.notebook }, each),
+  );
   return {
     title: view.label,
-    content: h(".sheet",
-      h(".heading", h("h1", view.label), chip(view.status), h("span.big", outOf(view.score, view.points))),
-      view.penalty > 0 && h("p.quiet", `The score is after a late penalty of ${number(view.penalty)}.`),
+    content: h(
+      ".sheet",
+      h(
+        ".heading",
+        h("h1", view.label),
+        chip(view.status),
+        h("span.big", outOf(view.score, view.points)),
+      ),
+      view.penalty > 0 &&
+        h("p.quiet", `The score is after a late penalty of ${number(view.penalty)}.`),
       view.problem && h("p.notice", `Not graded: ${view.problem}.`),
-      sections.length ? sections : h("p.quiet", "There is no graded work to show.")),
+      sections.length ? sections : h("p.quiet", "There is no graded work to show."),
+    ),
     start: () => outbox.addEventListener("saved", redraw),
     leave: () => outbox.removeEventListener("saved", redraw),
   };
@@ -27,17 +36,24 @@ export async function studentScreen(assignment, student) {
 
 function notebookSection(where, { notebook, flagged, notes, history, cells }) {
   const feedback = pageAddress(where.assignment, "feedback", where.student, notebook);
-  return h("section",
-    h(".heading",
+  return h(
+    "section",
+    h(
+      ".heading",
       h("h2", `${notebook}.ipynb`),
       flagged && chip("flagged"),
       button(flagged ? "Resolve the flag" : "Flag", () => askForFlag(where, !flagged)),
       button("Notebook", () => showNotebook(where)),
-      h("a.button", { href: feedback, target: "_blank" }, "Feedback page")),
+      h("a.button", { href: feedback, target: "_blank" }, "Feedback page"),
+    ),
     notes.map((note) => h("p.notice", note)),
     events(history),
-    table(["Cell", "Automatic", "Mark", "Why, and history", ""],
-      cells.map((cell) => cellRow({ ...where, cell: cell.cell }, cell)), "table.cells"));
+    table(
+      ["Cell", "Automatic", "Mark", "Why, and history", ""],
+      cells.map((cell) => cellRow({ ...where, cell: cell.cell }, cell)),
+      "table.cells",
+    ),
+  );
 }
 
 function cellRow(where, cell) {
@@ -46,7 +62,10 @@ function cellRow(where, cell) {
   const line = row(
     cell.is_question ? h("a", { href: marking }, cell.cell) : cell.cell,
     number(cell.automatic),
-    [h("b.nowrap", outOf(cell.score, cell.points)), cell.given.review && chip("look again", "flagged")],
+    [
+      h("b.nowrap", outOf(cell.score, cell.points)),
+      cell.given.review && chip("look again", "flagged"),
+    ],
     [
       failedChecks(cell),
       cell.items.map((item) => h(".used", h("b", signed(item.points)), rendered(item.html))),
@@ -64,20 +83,29 @@ function describe(event) {
   const shown = (value) => (value === null ? "none" : number(value));
   if (event.kind === "flag") return event.new ? "flagged it" : "resolved the flag";
   if (event.kind === "review") return event.new ? "put the mark up for review" : "ended the review";
-  if (event.kind === "comment") return event.new ? `commented “${event.new}”` : "removed the comment";
+  if (event.kind === "comment")
+    return event.new ? `commented “${event.new}”` : "removed the comment";
   return `changed the ${event.kind} from ${shown(event.old)} to ${shown(event.new)}`;
 }
 
 function events(history) {
   const lines = history.map((event) =>
-    h("li", `${event.when}: `, h("b", event.who), ` ${describe(event)}`, event.reason && `. Reason: ${event.reason}`));
+    h(
+      "li",
+      `${event.when}: `,
+      h("b", event.who),
+      ` ${describe(event)}`,
+      event.reason && `. Reason: ${event.reason}`,
+    ),
+  );
   return lines.length > 0 && h("ul.history", lines);
 }
 
 function override(where, cell) {
   const score = h("input", { value: cell.manual ?? "", inputMode: "decimal" });
   const reason = h("input", { maxLength: 2000 });
-  const without = cell.automatic === null ? "unmarked" : `at its automatic ${number(cell.automatic)}`;
+  const without =
+    cell.automatic === null ? "unmarked" : `at its automatic ${number(cell.automatic)}`;
   const fields = [
     field(`Mark out of ${number(cell.points)}`, score),
     h("p.quiet", `An empty mark leaves the cell ${without}.`),

@@ -17,11 +17,19 @@ function draw() {
   fill(
     document.getElementById("trouble"),
     isFailing &&
-      h("p", h("b", `${count(waiting, "change")} not saved yet. `), failure,
-        " This browser keeps your work and goes on trying."),
+      h(
+        "p",
+        h("b", `${count(waiting, "change")} not saved yet. `),
+        failure,
+        " This browser keeps your work and goes on trying.",
+      ),
     undecided > 0 &&
-      h("p", h("b", `${count(undecided, "change")} not saved. `), "You need to decide what happens. ",
-        button("Review", review, "R")),
+      h(
+        "p",
+        h("b", `${count(undecided, "change")} not saved. `),
+        "You need to decide what happens. ",
+        button("Review", review, "R"),
+      ),
   );
 }
 
@@ -56,7 +64,12 @@ function conflict(letter) {
   const mine = letter.body.changes.find((change) => change.student === theirs.student);
   const settle = () => replace(letter, others.length > 0 && { ...letter, conflicts: others });
   const side = (who, score, given) =>
-    h(".side", h("h3", who), h("p.big", number(score)), given.comment && h("blockquote", given.comment));
+    h(
+      ".side",
+      h("h3", who),
+      h("p.big", number(score)),
+      given.comment && h("blockquote", given.comment),
+    );
   const yours = side("You", letter.body.score, mine.now);
 
   function overwrite() {
@@ -79,7 +92,10 @@ function conflict(letter) {
         h("p", `${theirs.label}, ${cell}`),
         h(".sides", side(theirs.who || "Someone else", theirs.score, theirs.given), yours),
       ],
-      choices: [["Keep theirs", settle], ["Use mine", overwrite]],
+      choices: [
+        ["Keep theirs", settle],
+        ["Use mine", overwrite],
+      ],
     };
   }
   const what =
@@ -89,6 +105,9 @@ function conflict(letter) {
   return {
     title: "This needs another look",
     lines: [h("p", `${theirs.label}, ${cell}. ${what}`), h(".sides", yours)],
-    choices: [["Discard my mark", settle], ["Mark it again", lookAgain]],
+    choices: [
+      ["Discard my mark", settle],
+      ["Mark it again", lookAgain],
+    ],
   };
 }

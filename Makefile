@@ -36,6 +36,9 @@ release: install
 
 bench: install
 	$(BIN)/python benchmarks/grading.py
+	$(BIN)/python benchmarks/records.py
+	$(BIN)/python benchmarks/desk.py
+	$(BIN)/python benchmarks/copies.py
 	$(BIN)/python benchmarks/pqmass_solution.py
 	$(BIN)/python benchmarks/conditional_mean_solution.py
 	for folder in source/*/; do $(BIN)/python benchmarks/visible_checks.py $$folder >/dev/null; done

@@ -21,9 +21,9 @@ from desks import Marker, Server
 from playwright.sync_api import sync_playwright
 
 from course_utils.classroom import store
-from course_utils.classroom.gradebook import Book, Earlier, open_gradebook
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.records.gradebook import Book, Earlier, open_gradebook
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.work import listing, read_work
 from course_utils.model.files import write_folder
 from course_utils.model.fingerprint import digest

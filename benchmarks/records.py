@@ -21,11 +21,11 @@ from courses import BIN, Classroom
 from sqlalchemy import select
 
 from course_utils.classroom import store
-from course_utils.classroom.database import tables
-from course_utils.classroom.gradebook import Book, Earlier, open_gradebook
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.staleness import graded_work
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.records.gradebook import Book, Earlier, open_gradebook
+from course_utils.classroom.scores.staleness import graded_work
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.work import listing, read_work
 from course_utils.model.files import write_folder
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from course_utils.authoring.bank import load_bank, submission
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
 

@@ -5,11 +5,13 @@ from traitlets.config import Config
 from traitlets.config.loader import LazyConfigValue
 
 from course_utils import guard
-from course_utils.classroom import exact_times, internals, recording
+from course_utils.classroom import internals
 from course_utils.classroom.course import Grader
-from course_utils.classroom.late_policy import LatePolicy
-from course_utils.classroom.misspellings import find_misspelling
-from course_utils.classroom.totals import Totals
+from course_utils.classroom.records import recording
+from course_utils.classroom.scores.late_policy import LatePolicy
+from course_utils.classroom.scores.totals import Totals
+from course_utils.classroom.settings import exact_times
+from course_utils.classroom.settings.misspellings import find_misspelling
 from course_utils.lms import db_commands
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime

@@ -19,7 +19,7 @@ from course_utils.authoring.bank import (
 from course_utils.authoring.leaks import secrets, secrets_in
 from course_utils.authoring.release import find_faults, release_files
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 from course_utils.grading.pool.dispatch import grade
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError

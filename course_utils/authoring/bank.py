@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from course_utils.classroom.source import BANKS
+from course_utils.classroom.source.load import BANKS
 from course_utils.model.assignment import Assignment, Cell
 from course_utils.model.errors import GradingError
 from course_utils.model.files import Files

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from course_utils.authoring.bank import submission
 from course_utils.classroom.course import Course
-from course_utils.classroom.options import unsupported
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.stored_marks import StoredMark, stored_marks
+from course_utils.classroom.records.stored_marks import StoredMark, stored_marks
+from course_utils.classroom.settings.options import unsupported
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.work import read_work
 from course_utils.grading.pool.dispatch import grade
 from course_utils.model.assignment import Assignment

@@ -19,8 +19,8 @@ from course_utils.authoring.bank import (
 from course_utils.authoring.layout import lay_out, nbgrader
 from course_utils.classroom.course import Course
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.standings import standings
+from course_utils.classroom.source.load import load_assignment
 from course_utils.model.assignment import Assignment
 from course_utils.model.files import Files, write_folder
 

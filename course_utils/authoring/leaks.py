@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from course_utils.authoring.stray_markers import misspelt_in_answer, unstripped_marker
-from course_utils.classroom.remnants import MEANT_TAG
+from course_utils.classroom.source.remnants import MEANT_TAG
 from course_utils.model import markers, syntax
 from course_utils.model.assignment import Assignment, Cell
 from course_utils.model.files import Files

@@ -8,12 +8,13 @@ from typing import Any
 from course_utils.authoring.bundle import bundle
 from course_utils.authoring.leaks import faults_of_release
 from course_utils.authoring.release_settings import refuse_release_only_settings
-from course_utils.classroom import hooks, store
+from course_utils.classroom import store
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.gradebook import Book, open_gradebook
-from course_utils.classroom.preprocessing import stripped_regions
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.source_files import STAFF, notebook_paths
+from course_utils.classroom.records.gradebook import Book, open_gradebook
+from course_utils.classroom.settings import hooks
+from course_utils.classroom.source.files import STAFF, notebook_paths
+from course_utils.classroom.source.load import load_assignment
+from course_utils.classroom.source.preprocessing import stripped_regions
 from course_utils.model import markers, syntax
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError

@@ -4,8 +4,8 @@ from typing import Any
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.internals import open_any_course
-from course_utils.classroom.preprocessing import release_steps
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
+from course_utils.classroom.source.preprocessing import release_steps
 from course_utils.model import syntax
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError

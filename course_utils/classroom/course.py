@@ -13,10 +13,10 @@ from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from traitlets import Bool, Int, List, Unicode
 from traitlets.config import LoggingConfigurable
 
-from course_utils.classroom.exact_times import course_zone
 from course_utils.classroom.folders import Folders
-from course_utils.classroom.history import history_of, user_name
-from course_utils.classroom.safekeeping import catch_up
+from course_utils.classroom.records.history import history_of, user_name
+from course_utils.classroom.records.safekeeping import catch_up
+from course_utils.classroom.settings.exact_times import course_zone
 from course_utils.model.errors import GradingError
 from course_utils.model.jobs import Policy
 

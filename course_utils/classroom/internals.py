@@ -20,7 +20,7 @@ from traitlets.utils.importstring import import_item
 
 from course_utils.checks.cells import SOURCE_VARIABLE
 from course_utils.classroom.course import Course
-from course_utils.classroom.options import refuse_unsupported
+from course_utils.classroom.settings.options import refuse_unsupported
 from course_utils.model.errors import GradingError
 
 TESTED_VERSION = "0.9.6"

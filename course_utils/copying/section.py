@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.work import listing
 from course_utils.copying.evidence import Comparison, Pair, most_sharers, threshold
 from course_utils.copying.parts import instructors_parts, read_class

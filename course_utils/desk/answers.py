@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from course_utils.classroom.history import Key, Values
-from course_utils.classroom.rubrics import StoredUse, stored_use, use_key
-from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.classroom.records.history import Key, Values
+from course_utils.classroom.records.rubrics import StoredUse, stored_use, use_key
+from course_utils.classroom.scores.standing import CellStanding, NotebookStanding, Standing
 from course_utils.desk.pile import Pile
 from course_utils.desk.requests import Given, Refused
 from course_utils.model.fingerprint import digest

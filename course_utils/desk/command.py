@@ -25,7 +25,7 @@ def mark(assignment: str | None, port: int, ip: str, no_browser: bool) -> None:
     It serves until you press Ctrl-C. Several TAs may use one desk, or each start their own.
     """
     from course_utils.classroom.internals import open_course
-    from course_utils.classroom.standings import open_records
+    from course_utils.classroom.scores.standings import open_records
     from course_utils.desk.server import serve
 
     course = open_course()

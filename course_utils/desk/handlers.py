@@ -17,8 +17,8 @@ from sqlalchemy.exc import OperationalError
 from tornado import web
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.history import user_name
 from course_utils.classroom.internals import explain_failure
+from course_utils.classroom.records.history import user_name
 from course_utils.desk.addresses import Addresses
 from course_utils.desk.desk import Desk
 from course_utils.desk.requests import Refused

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.rubrics import RUBRIC, Rubric, rubric_key, stored_rubric
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.records.rubrics import RUBRIC, Rubric, rubric_key, stored_rubric
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import standings
 from course_utils.desk.addresses import alias_of
 from course_utils.desk.notebooks import Node, UnreadableNotebook, read_nodes
 from course_utils.desk.questions import Question, read_questions

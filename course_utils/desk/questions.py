@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.preprocessing import stripped_regions
-from course_utils.classroom.rubrics import Rubric
-from course_utils.classroom.source_digests import wrapping_notebooks
-from course_utils.classroom.source_files import notebook_paths
+from course_utils.classroom.records.rubrics import Rubric
+from course_utils.classroom.source.digests import wrapping_notebooks
+from course_utils.classroom.source.files import notebook_paths
+from course_utils.classroom.source.preprocessing import stripped_regions
 from course_utils.desk.notebooks import Node, read_nodes
 from course_utils.desk.rubric_text import split_rubric
 from course_utils.model.markers import Region, without_markers

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from course_utils.classroom.rubrics import Points, Rubric, Use
+from course_utils.classroom.records.rubrics import Points, Rubric, Use
 
 MAX_COMMENT = 20_000  # characters
 

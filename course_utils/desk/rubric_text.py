@@ -2,7 +2,7 @@
 
 import re
 
-from course_utils.classroom.rubrics import MAX_ITEMS, Item, Rubric
+from course_utils.classroom.records.rubrics import MAX_ITEMS, Item, Rubric
 from course_utils.model.fingerprint import digest
 
 _HEADING = re.compile(r"[#*_ ]*rubric[.:*_ ]*", re.IGNORECASE)

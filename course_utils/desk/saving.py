@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from nbgrader import api
 
-from course_utils.classroom import recording
-from course_utils.classroom.database import save_number
-from course_utils.classroom.gradebook import open_gradebook
-from course_utils.classroom.history import Values
-from course_utils.classroom.layout import read_layout
-from course_utils.classroom.rubrics import Rubric, StoredUse, rubric_key
-from course_utils.classroom.safekeeping import catch_up
+from course_utils.classroom.records import recording
+from course_utils.classroom.records.database import save_number
+from course_utils.classroom.records.gradebook import open_gradebook
+from course_utils.classroom.records.history import Values
+from course_utils.classroom.records.layout import read_layout
+from course_utils.classroom.records.rubrics import Rubric, StoredUse, rubric_key
+from course_utils.classroom.records.safekeeping import catch_up
 from course_utils.desk.answers import Answer, answer_of, answers_to
 from course_utils.desk.pile import Pile
 from course_utils.desk.requests import MAX_COMMENT, Change, Flag, Given, Refused, Save, SaveRubric

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any
 
-from course_utils.classroom.history import Entry
-from course_utils.classroom.lateness import shown_time
-from course_utils.classroom.layout import UnknownAssignment
-from course_utils.classroom.standing import NotebookStanding, Standing
+from course_utils.classroom.records.history import Entry
+from course_utils.classroom.records.layout import UnknownAssignment
+from course_utils.classroom.scores.lateness import shown_time
+from course_utils.classroom.scores.standing import NotebookStanding, Standing
 from course_utils.desk.answers import Answer, answer_of, answers_to
 from course_utils.desk.likeness import text_of
 from course_utils.desk.pile import Pile

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from course_utils.classroom.standing import CellStanding, Standing
+from course_utils.classroom.scores.standing import CellStanding, Standing
 from course_utils.desk.answers import Answer, answers_to
 from course_utils.desk.excerpts import Excerpt, excerpt_of
 from course_utils.desk.holds import Holds

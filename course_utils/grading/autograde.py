@@ -10,20 +10,22 @@ from typing import Any
 
 from tqdm import tqdm
 
-from course_utils.classroom import hooks, recording, store
-from course_utils.classroom.contents import as_json
+from course_utils.classroom import store
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.gradebook import Book, Change, Earlier, open_gradebook
-from course_utils.classroom.history import Key, user_name
-from course_utils.classroom.late_policy import LateRule, late_options
-from course_utils.classroom.lateness import hand_in_time, timestamp_in
-from course_utils.classroom.output_limit import OutputLimit
-from course_utils.classroom.safekeeping import catch_up
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.source_digests import outside_paths
-from course_utils.classroom.staleness import Staleness, graded_work
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.records import recording
+from course_utils.classroom.records.contents import as_json
+from course_utils.classroom.records.gradebook import Book, Change, Earlier, open_gradebook
+from course_utils.classroom.records.history import Key, user_name
+from course_utils.classroom.records.safekeeping import catch_up
+from course_utils.classroom.scores.late_policy import LateRule, late_options
+from course_utils.classroom.scores.lateness import hand_in_time, timestamp_in
+from course_utils.classroom.scores.staleness import Staleness, graded_work
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import standings
+from course_utils.classroom.settings import hooks
+from course_utils.classroom.settings.output_limit import OutputLimit
+from course_utils.classroom.source.digests import outside_paths
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.work import Work, read_work
 from course_utils.grading.pool.dispatch import grade, grader_digest
 from course_utils.model.errors import GradingError, Unreadable

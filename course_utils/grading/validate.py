@@ -14,8 +14,8 @@ import nbformat
 from nbgrader import utils
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.execution import Execution, execution_settings
 from course_utils.classroom.internals import open_course
+from course_utils.classroom.settings.execution import Execution, execution_settings
 from course_utils.grading.pool.dispatch import grade
 from course_utils.model.assignment import Assignment, Budget, Cell, Master, Role
 from course_utils.model.errors import GradingError

@@ -8,7 +8,7 @@ from typing import Any
 from nbgrader.api import Gradebook, InvalidEntry
 from nbgrader.apps import dbapp
 
-from course_utils.classroom.exact_times import home_zone
+from course_utils.classroom.settings.exact_times import home_zone
 from course_utils.lms.rosters import Entries, read_assignments, read_students
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime, read_typed_time

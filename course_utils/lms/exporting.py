@@ -8,8 +8,8 @@ from pathlib import Path
 from nbgrader.converters import GenerateFeedback
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import open_records
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import open_records
 from course_utils.lms.identities import read_records, slug
 from course_utils.lms.sheets import MoodleSheet, Sheet, is_number, to_number
 from course_utils.lms.table import Row

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from nbgrader import api
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.gradebook import open_gradebook
+from course_utils.classroom.records.gradebook import open_gradebook
 from course_utils.lms.identities import Filing, Roster, read_records
 from course_utils.lms.lateness import Deadline
 from course_utils.lms.layouts import HandIn, Unplaced, hand_ins

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta, tzinfo
 from nbgrader import api
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.gradebook import open_gradebook
-from course_utils.classroom.late_policy import LateRule
+from course_utils.classroom.records.gradebook import open_gradebook
+from course_utils.classroom.scores.late_policy import LateRule
 from course_utils.model.lms_record import CANVAS, MOODLE, Record
 from course_utils.model.times import UnclearTime, read_local_time, to_utc
 

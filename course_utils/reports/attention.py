@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from course_utils.classroom.standing import NotebookStanding, Standing
+from course_utils.classroom.scores.standing import NotebookStanding, Standing
 from course_utils.reports import pages
 
 

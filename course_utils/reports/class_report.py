@@ -17,8 +17,8 @@ from markupsafe import Markup
 
 from course_utils.checks.outcome import Outcome
 from course_utils.classroom.course import Course
-from course_utils.classroom.standing import CellStanding, Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.standing import CellStanding, Standing
+from course_utils.classroom.scores.standings import standings
 from course_utils.copying.section import copying_section
 from course_utils.reports import feedback, pages
 from course_utils.reports.attention import attention

@@ -9,9 +9,9 @@ from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from nbgrader.utils import notebook_hash
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.source import load_assignment
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import standings
+from course_utils.classroom.source.load import load_assignment
 from course_utils.grading.repair.choose_files import Choice, choose
 from course_utils.model.assignment import Master
 from course_utils.model.errors import GradingError

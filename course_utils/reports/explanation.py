@@ -10,7 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from course_utils.checks.outcome import Outcome
-from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.classroom.scores.standing import CellStanding, NotebookStanding, Standing
 from course_utils.model.errors import Cause, GradingError
 from course_utils.model.results import Result
 from course_utils.reports import content, pages

@@ -13,9 +13,9 @@ from sqlalchemy.exc import OperationalError
 
 from course_utils.classroom.course import Course, refuse_unknown
 from course_utils.classroom.internals import explain_failure
-from course_utils.classroom.recording import unrecorded_gradebook
-from course_utils.classroom.standing import CellStanding, Standing
-from course_utils.classroom.standings import Records, whole_term
+from course_utils.classroom.records.recording import unrecorded_gradebook
+from course_utils.classroom.scores.standing import CellStanding, Standing
+from course_utils.classroom.scores.standings import Records, whole_term
 from course_utils.model.errors import GradingError
 from course_utils.reports.settled_gradebook import settle, why_withheld
 from course_utils.reports.tables import write_csv

@@ -6,10 +6,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from course_utils.classroom import hooks, store
+from course_utils.classroom import store
 from course_utils.classroom.course import Course, select
-from course_utils.classroom.standing import NOT_AUTOGRADED, CellStanding, NotebookStanding, Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.standing import (
+    NOT_AUTOGRADED,
+    CellStanding,
+    NotebookStanding,
+    Standing,
+)
+from course_utils.classroom.scores.standings import standings
+from course_utils.classroom.settings import hooks
 from course_utils.model.errors import GradingError
 from course_utils.model.files import Files
 from course_utils.model.fingerprint import digest

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.extensions import allowances
-from course_utils.classroom.history import Entry
-from course_utils.classroom.late_policy import DAY, duration
-from course_utils.classroom.lateness import shown_time
-from course_utils.classroom.totals import Part, Total
+from course_utils.classroom.records.extensions import allowances
+from course_utils.classroom.records.history import Entry
+from course_utils.classroom.scores.late_policy import DAY, duration
+from course_utils.classroom.scores.lateness import shown_time
+from course_utils.classroom.scores.totals import Part, Total
 from course_utils.model.errors import GradingError
 from course_utils.reports.tables import aligned, write_csv
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from course_utils.checks.outcome import Outcome
-from course_utils.classroom.standing import NotebookStanding
+from course_utils.classroom.scores.standing import NotebookStanding
 from course_utils.reports import pages
 
 _NUMBER = re.compile(r"(?<![\w./])[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?![\w/])")

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from course_utils.classroom.late_policy import duration
-from course_utils.classroom.standing import CellStanding, NotebookStanding, Standing
+from course_utils.classroom.scores.late_policy import duration
+from course_utils.classroom.scores.standing import CellStanding, NotebookStanding, Standing
 from course_utils.reports import content
 
 # The most pressing first.

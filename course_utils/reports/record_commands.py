@@ -53,8 +53,8 @@ def extend(
 
     It replaces any extension that they had, and needs no regrade.
     """
-    from course_utils.classroom import extensions
-    from course_utils.classroom.exact_times import home_zone
+    from course_utils.classroom.records import extensions
+    from course_utils.classroom.settings.exact_times import home_zone
     from course_utils.model.times import UnclearTime, read_typed_time
     from course_utils.reports.listings import extensions_table
 
@@ -80,7 +80,7 @@ def extend(
 @_reason
 def excuse(assignment: str, students: tuple[str, ...], revoke: bool, reason: str) -> None:
     """Excuse students from ASSIGNMENT: they get no score for it, and their totals leave it out."""
-    from course_utils.classroom import extensions
+    from course_utils.classroom.records import extensions
 
     with _locked_course() as course:
         if revoke:
@@ -116,7 +116,7 @@ def totals(to: Path | None) -> None:
     A total that rests on unfinished work is marked as provisional, with the reason.
     """
     from course_utils.classroom.internals import open_course
-    from course_utils.classroom.totals import totals
+    from course_utils.classroom.scores.totals import totals
     from course_utils.reports import listings
 
     if to and to.suffix.lower() != ".csv":
@@ -140,9 +140,9 @@ def history(assignment: str | None, student: str | None, everything: bool) -> No
 
     It works even when the gradebook is lost.
     """
-    from course_utils.classroom.database import LostGradebook
     from course_utils.classroom.internals import open_course
-    from course_utils.classroom.safekeeping import catch_up
+    from course_utils.classroom.records.database import LostGradebook
+    from course_utils.classroom.records.safekeeping import catch_up
     from course_utils.reports.listings import history_table
 
     course = open_course()
@@ -160,7 +160,7 @@ def restore() -> None:
     A damaged file is kept under another name. A gradebook that is whole is left alone.
     """
     from course_utils.classroom.internals import open_course
-    from course_utils.classroom.restore import restore
+    from course_utils.classroom.records.restore import restore
 
     course = open_course()
     with course.exclusive():

@@ -6,9 +6,9 @@ from typing import Any
 from nbgrader import api
 from sqlalchemy import select
 
-from course_utils.classroom.database import tables
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import Records
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import Records
 
 _submissions, _submitted = tables["submitted_assignment"], tables["submitted_notebook"]
 

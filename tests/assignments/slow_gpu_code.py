@@ -6,7 +6,7 @@ from courses import Classroom, cell, position
 
 from course_utils.authoring.bank import submission
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 
 
 def test_the_flows_solution_with_a_cuda_device(tmp_path):

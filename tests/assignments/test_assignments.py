@@ -17,7 +17,7 @@ from course_utils.authoring.audit import losses
 from course_utils.authoring.bank import load_bank, submission
 from course_utils.authoring.release import release_files
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 from course_utils.grading.pool.dispatch import grade
 from course_utils.grading.repair.rebuild import rebuild
 from course_utils.model import syntax

@@ -28,8 +28,8 @@ from courses import (
 from course_utils.authoring.bundle import code_of
 from course_utils.authoring.release import find_faults, release_files
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.preprocessing import stripped_regions
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
+from course_utils.classroom.source.preprocessing import stripped_regions
 from course_utils.model import syntax
 from course_utils.model.errors import GradingError
 

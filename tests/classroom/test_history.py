@@ -15,7 +15,7 @@ from nbgrader.api import Base
 from sqlalchemy import NullPool, create_engine
 from terms import Scripted, marked_class, scores
 
-from course_utils.classroom.recording import unrecorded_gradebook
+from course_utils.classroom.records.recording import unrecorded_gradebook
 
 HISTORY = "gradebook-history.jsonl"
 # A script that has loaded the course's config. test_formgrader.py covers the formgrader's saves.

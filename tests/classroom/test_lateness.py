@@ -8,7 +8,7 @@ from courses import Classroom, ordinary
 from terms import DUE, configure, marked_class, read_rows, scores
 
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.standings import standings
 
 ZERO = "--LateSubmissionPlugin.penalty_method=zero"
 

@@ -16,8 +16,8 @@ from traitlets import Bool, Callable, Dict, Enum, List, Type
 from traitlets.config import Config
 
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.options import REFUSED, unsupported
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.settings.options import REFUSED, unsupported
+from course_utils.classroom.source.load import load_assignment
 
 APPS = (AutogradeApp, GenerateAssignmentApp, GenerateFeedbackApp)
 CONVERTERS = (Autograde, GenerateAssignment, GenerateFeedback)

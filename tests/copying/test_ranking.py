@@ -8,7 +8,7 @@ from answer_sets import disguised_copies, filled_in, independent_sets
 from courses import Classroom
 
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.source.load import load_assignment
 from course_utils.copying.evidence import Comparison
 from course_utils.copying.parts import Part, instructors_parts, read_class
 

@@ -6,8 +6,8 @@ from browsing import HOSTILE, IMAGE, browser, copy_of, graded_class
 from courses import Classroom, answer, cell, graded, notebook
 
 from course_utils.classroom.internals import open_course
-from course_utils.classroom.rubrics import Item, Rubric, StoredUse, Use, rubric_key, use_key
-from course_utils.classroom.standing import NotebookStanding, Standing
+from course_utils.classroom.records.rubrics import Item, Rubric, StoredUse, Use, rubric_key, use_key
+from course_utils.classroom.scores.standing import NotebookStanding, Standing
 from course_utils.model.errors import GradingError
 from course_utils.model.results import Note, Result
 from course_utils.reports.attention import Need, attention

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from courses import BIN, Classroom, cell, ordinary
 
-from course_utils.classroom.recording import unrecorded_gradebook
+from course_utils.classroom.records.recording import unrecorded_gradebook
 
 DUE = "2020-03-01 12:00:00 UTC"
 WRONG = "def square(x):\n    return x + x"

@@ -9,9 +9,9 @@ from nbgrader.utils import as_timezone
 from sqlalchemy import select
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.database import tables
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import Records, open_records
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import Records, open_records
 from course_utils.model.errors import GradingError
 from course_utils.reports.formgrader.request import course_of
 from course_utils.reports.formgrader.summary import summarise

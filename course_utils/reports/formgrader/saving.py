@@ -13,7 +13,7 @@ from nbgrader.server_extensions.formgrader.base import check_notebook_dir, check
 from sqlalchemy.exc import OperationalError
 from tornado import web
 
-from course_utils.classroom.exact_times import home_zone
+from course_utils.classroom.settings.exact_times import home_zone
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime, read_typed_time
 from course_utils.reports.formgrader import summary

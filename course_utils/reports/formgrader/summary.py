@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.late_policy import duration
-from course_utils.classroom.standing import NOT_AUTOGRADED, Standing
-from course_utils.classroom.standings import standings
+from course_utils.classroom.scores.late_policy import duration
+from course_utils.classroom.scores.standing import NOT_AUTOGRADED, Standing
+from course_utils.classroom.scores.standings import standings
 from course_utils.model.errors import GradingError
 
 

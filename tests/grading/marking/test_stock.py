@@ -22,7 +22,8 @@ from courses import (
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
 from nbgrader.preprocessors import SaveCells
 
-from course_utils.classroom import database, internals
+from course_utils.classroom import internals
+from course_utils.classroom.records import database
 
 SOURCE = notebook(
     text("# A bit of everything"),

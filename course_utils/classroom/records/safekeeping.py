@@ -5,10 +5,10 @@ from pathlib import Path
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy import Connection, select
 
-from course_utils.classroom.contents import GRADEBOOK_KINDS, contents
-from course_utils.classroom.database import LostGradebook, reading, save_number, tables
 from course_utils.classroom.folders import Folders
-from course_utils.classroom.history import History, Values, entries_for, history_of
+from course_utils.classroom.records.contents import GRADEBOOK_KINDS, contents
+from course_utils.classroom.records.database import LostGradebook, reading, save_number, tables
+from course_utils.classroom.records.history import History, Values, entries_for, history_of
 from course_utils.model.errors import GradingError
 from course_utils.model.results import RESULT_SUFFIX
 

@@ -10,12 +10,12 @@ from nbgrader import utils
 
 from course_utils.checks.outcome import Check
 from course_utils.classroom.course import Course
-from course_utils.classroom.execution import Execution, execution_settings
-from course_utils.classroom.forgotten_header import refuse_forgotten_header
-from course_utils.classroom.preprocessing import Stages, preprocess, to_bytes
-from course_utils.classroom.remnants import shown_attachments
-from course_utils.classroom.source_files import BANKS as BANKS
-from course_utils.classroom.source_files import notebook_paths, public_files, staff_files
+from course_utils.classroom.settings.execution import Execution, execution_settings
+from course_utils.classroom.source.files import BANKS as BANKS
+from course_utils.classroom.source.files import notebook_paths, public_files, staff_files
+from course_utils.classroom.source.forgotten_header import refuse_forgotten_header
+from course_utils.classroom.source.preprocessing import Stages, preprocess, to_bytes
+from course_utils.classroom.source.remnants import shown_attachments
 from course_utils.model import syntax
 from course_utils.model.assignment import Assignment, Budget, Cell, Master, Role
 from course_utils.model.errors import GradingError

@@ -23,7 +23,7 @@ from nbgrader.preprocessors import (
 from traitlets.utils.importstring import import_item
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.remnants import remove_remnants
+from course_utils.classroom.source.remnants import remove_remnants
 from course_utils.model.markers import Region
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, and_, func, literal, or_, select, true
 
-from course_utils.classroom.database import tables
-from course_utils.classroom.history import Key, Values
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.records.history import Key, Values
 
 STUDENT_FIELDS = {
     "first name": "first_name",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.database import reading
+from course_utils.classroom.records.database import reading
 
 _MARKS = text("""
     SELECT submission.student_id, notebook.name, cell.name, grade.auto_score,

@@ -7,7 +7,7 @@ from typing import Any
 from nbgrader import api
 from sqlalchemy import select
 
-from course_utils.classroom.database import tables
+from course_utils.classroom.records.database import tables
 from course_utils.model.assignment import Assignment, Master
 from course_utils.model.errors import GradingError
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.source_digests import essentials, wrapping_notebooks
+from course_utils.classroom.source.digests import essentials, wrapping_notebooks
 from course_utils.model.errors import Unreadable
 from course_utils.model.files import Files, is_notebook
 from course_utils.model.notebook_file import Written, read_notebook

@@ -11,8 +11,8 @@ from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
 from traitlets import TraitError
 from traitlets.config import Config
 
-from course_utils.classroom.execution import ExecuteSettings
-from course_utils.classroom.preprocessing import step_classes
+from course_utils.classroom.settings.execution import ExecuteSettings
+from course_utils.classroom.source.preprocessing import step_classes
 from course_utils.model.errors import GradingError
 
 _OWN_PAGES = "feedback pages have a fixed design. Change them afterwards, in a post_convert_hook"

@@ -10,7 +10,7 @@ from nbgrader.preprocessors import Execute, IgnorePattern
 from traitlets import Float
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.preprocessing import step_classes
+from course_utils.classroom.source.preprocessing import step_classes
 from course_utils.model.errors import GradingError
 
 

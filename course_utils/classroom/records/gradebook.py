@@ -10,8 +10,8 @@ from nbgrader import api
 from sqlalchemy import bindparam, select
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.database import tables
-from course_utils.classroom.layout import Layout, NotebookLayout, add_submission, define
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.records.layout import Layout, NotebookLayout, add_submission, define
 from course_utils.model.assignment import Assignment
 from course_utils.model.fingerprint import digest
 from course_utils.model.results import Mark, Result

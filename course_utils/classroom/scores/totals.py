@@ -7,8 +7,8 @@ from traitlets import Dict, Float, Int, List, Unicode
 from traitlets.config import Configurable
 
 from course_utils.classroom.course import Course, refuse_unknown
-from course_utils.classroom.standing import Standing
-from course_utils.classroom.standings import Records, whole_term
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.scores.standings import Records, whole_term
 from course_utils.model.errors import GradingError
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.source_files import BANKS, notebook_paths
+from course_utils.classroom.source.files import BANKS, notebook_paths
 from course_utils.model.files import CLUTTER
 from course_utils.model.fingerprint import digest
 

@@ -10,15 +10,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from course_utils.classroom.contents import as_json
 from course_utils.classroom.course import Course, refuse_unknown
-from course_utils.classroom.database import tables
-from course_utils.classroom.exact_times import home_zone
 from course_utils.classroom.folders import as_text
-from course_utils.classroom.history import Key
-from course_utils.classroom.late_policy import DAY, LatePolicy, LateRule
-from course_utils.classroom.staleness import graded_work
-from course_utils.classroom.standing import Standing
+from course_utils.classroom.records.contents import as_json
+from course_utils.classroom.records.database import tables
+from course_utils.classroom.records.history import Key
+from course_utils.classroom.scores.late_policy import DAY, LatePolicy, LateRule
+from course_utils.classroom.scores.staleness import graded_work
+from course_utils.classroom.scores.standing import Standing
+from course_utils.classroom.settings.exact_times import home_zone
 from course_utils.model.lms_record import TIMESTAMP, unknown_time
 from course_utils.model.times import UnclearTime, read_time, read_zone
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from course_utils.classroom import recording
-from course_utils.classroom.contents import as_json
 from course_utils.classroom.course import Course, refuse_unknown
-from course_utils.classroom.gradebook import Book, open_gradebook
-from course_utils.classroom.history import Entry, Key
-from course_utils.classroom.lateness import shown_time
-from course_utils.classroom.layout import read_layout
-from course_utils.classroom.standings import Records, open_records
+from course_utils.classroom.records import recording
+from course_utils.classroom.records.contents import as_json
+from course_utils.classroom.records.gradebook import Book, open_gradebook
+from course_utils.classroom.records.history import Entry, Key
+from course_utils.classroom.records.layout import read_layout
+from course_utils.classroom.scores.lateness import shown_time
+from course_utils.classroom.scores.standings import Records, open_records
 from course_utils.model.errors import GradingError
 
 _KINDS = ("extension", "nbgrader extension", "excusal")

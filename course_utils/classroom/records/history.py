@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from filelock import FileLock
 
-from course_utils.classroom.database import sqlite_file
+from course_utils.classroom.records.database import sqlite_file
 from course_utils.model.errors import GradingError
 
 HISTORY_FORMAT = 1

@@ -3,12 +3,12 @@
 import functools
 from pathlib import Path
 
-from course_utils.classroom import comparison
 from course_utils.classroom.course import Course
-from course_utils.classroom.history import Key
-from course_utils.classroom.source_digests import outside_digest, source_digests
-from course_utils.classroom.source_files import public_files
-from course_utils.classroom.standing import ASSIGNMENT_CHANGED
+from course_utils.classroom.records.history import Key
+from course_utils.classroom.scores import comparison
+from course_utils.classroom.scores.standing import ASSIGNMENT_CHANGED
+from course_utils.classroom.source.digests import outside_digest, source_digests
+from course_utils.classroom.source.files import public_files
 from course_utils.classroom.work import Work, listing, read_work
 from course_utils.model.files import Files
 from course_utils.model.results import RESULT_SUFFIX, Basis, Result

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from course_utils.classroom.history import Key, Values
+from course_utils.classroom.records.history import Key, Values
 
 RUBRIC, RUBRIC_USE = "rubric", "rubric use"  # kinds of entry in the history
 MAX_ITEMS = 50

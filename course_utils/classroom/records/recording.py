@@ -16,9 +16,9 @@ from sqlalchemy import event, inspect, make_url
 from sqlalchemy.orm import Session
 from traitlets.config import Config
 
-from course_utils.classroom import database
-from course_utils.classroom.contents import WATCHED_TABLES, contents_of_rows
-from course_utils.classroom.history import (
+from course_utils.classroom.records import database
+from course_utils.classroom.records.contents import WATCHED_TABLES, contents_of_rows
+from course_utils.classroom.records.history import (
     Entry,
     History,
     Values,
@@ -26,7 +26,7 @@ from course_utils.classroom.history import (
     history_of,
     user_name,
 )
-from course_utils.classroom.safekeeping import REPLACED, catch_up, refuse_if_lost
+from course_utils.classroom.records.safekeeping import REPLACED, catch_up, refuse_if_lost
 from course_utils.model.errors import GradingError
 
 _stock_init = api.Gradebook.__init__

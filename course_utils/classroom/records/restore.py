@@ -12,16 +12,16 @@ import msgspec
 from nbgrader import api
 from sqlalchemy import select
 
-from course_utils.classroom import database
-from course_utils.classroom.contents import STUDENT_FIELDS
 from course_utils.classroom.course import Course
-from course_utils.classroom.database import LostGradebook, tables
-from course_utils.classroom.gradebook import Book, Earlier
-from course_utils.classroom.history import Key, Values, entries_for, user_name
-from course_utils.classroom.layout import Layout, define, read_layout
-from course_utils.classroom.recording import unrecorded_gradebook
-from course_utils.classroom.safekeeping import LostHistory, catch_up, held, refuse_if_lost
-from course_utils.classroom.source import load_assignment
+from course_utils.classroom.records import database
+from course_utils.classroom.records.contents import STUDENT_FIELDS
+from course_utils.classroom.records.database import LostGradebook, tables
+from course_utils.classroom.records.gradebook import Book, Earlier
+from course_utils.classroom.records.history import Key, Values, entries_for, user_name
+from course_utils.classroom.records.layout import Layout, define, read_layout
+from course_utils.classroom.records.recording import unrecorded_gradebook
+from course_utils.classroom.records.safekeeping import LostHistory, catch_up, held, refuse_if_lost
+from course_utils.classroom.source.load import load_assignment
 from course_utils.classroom.store import load_results
 from course_utils.model.errors import GradingError
 from course_utils.model.results import Result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from course_utils.classroom.rubrics import RubricLine
+from course_utils.classroom.records.rubrics import RubricLine
 from course_utils.model.results import Mark, Result
 
 NOT_AUTOGRADED = "it has not been autograded yet"

@@ -13,13 +13,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from course_utils.classroom.course import Course
-from course_utils.classroom.database import reading, tables
-from course_utils.classroom.lateness import Term
-from course_utils.classroom.layout import NotebookLayout, read_layout
-from course_utils.classroom.rubrics import lines_for_student, use_key
-from course_utils.classroom.safekeeping import refuse_if_lost
-from course_utils.classroom.staleness import Staleness, graded_work
-from course_utils.classroom.standing import (
+from course_utils.classroom.records.database import reading, tables
+from course_utils.classroom.records.layout import NotebookLayout, read_layout
+from course_utils.classroom.records.rubrics import lines_for_student, use_key
+from course_utils.classroom.records.safekeeping import refuse_if_lost
+from course_utils.classroom.scores.lateness import Term
+from course_utils.classroom.scores.staleness import Staleness, graded_work
+from course_utils.classroom.scores.standing import (
     ASSIGNMENT_CHANGED,
     CellStanding,
     NotebookStanding,

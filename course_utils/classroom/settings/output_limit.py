@@ -7,7 +7,7 @@ import nbformat
 from nbgrader import utils
 from nbgrader.preprocessors import LimitOutput
 
-from course_utils.classroom.preprocessing import step_classes
+from course_utils.classroom.source.preprocessing import step_classes
 from course_utils.model.jobs import Graded
 
 

@@ -1,0 +1,1 @@
+"""Where each student stands: staleness, lateness and totals. Nothing here writes."""

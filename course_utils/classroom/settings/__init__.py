@@ -1,0 +1,1 @@
+"""nbgrader's settings and hooks, each honoured or refused by name."""

@@ -1,0 +1,1 @@
+"""Reading an assignment from source/."""

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint audit release bench
+.PHONY: install demo test test-slow lint audit release bench
 
 install: .venv/installed
 
@@ -18,8 +18,11 @@ demo: install
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
-test: install .venv/older-numpy/installed
-	$(BIN)/pytest -n 2 --dist loadfile
+test: install
+	$(BIN)/pytest -n 3 --dist loadfile -m "not slow"
+
+test-slow: install .venv/older-numpy/installed
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check
@@ -29,7 +32,6 @@ lint: install
 
 audit: install
 	$(BIN)/course audit
-	$(BIN)/pytest -n 2 -o 'python_files=slow_*.py'
 
 release: install
 	$(BIN)/nbgrader generate_assignment '*' --force --no-db

@@ -132,7 +132,7 @@ def test_the_self_check_works_on_an_ordinary_notebook(tmp_path):
     room = Classroom(tmp_path, ordinary()).release()
     for changes, code, words in (
         ({}, 0, "every visible check passes"),
-        ({"square": "square = abs"}, 1, "square-test raised AssertionError"),
+        ({"square": "square = abs"}, 1, "square-test\n  In this test: got 2, expected 4"),
         ({"why": "YOUR ANSWER HERE"}, 1, "why is blank"),
     ):
         room.write("release/hw/mine.ipynb", room.solved(**changes))

@@ -18,6 +18,8 @@ import term_model as model
 from courses import essay, function, graded, notebook, text
 from terms import Scripted, read_rows
 
+pytestmark = pytest.mark.slow
+
 TERMS, STEPS = int(os.environ.get("TERMS", 1)), int(os.environ.get("STEPS", 8))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
 POLICY = f"""
@@ -259,6 +261,7 @@ def check_pages_and_sheet(game, seen):
     feedback = room.start("nbgrader", "generate_feedback", name).communicate()[0]
     room.run("course", "report", name)
     table = (room.root / f"reports/{name}.html").read_text().partition('id="students"')[2]
+    table = table.partition("</table>")[0]
     room.run("course", "export", name, f"{name}.csv", "--out", "filled.csv")
     with open(room.root / "filled.csv", newline="") as file:
         sheet = {row[3]: row[-1] for row in csv.reader(file)}

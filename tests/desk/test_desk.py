@@ -16,6 +16,8 @@ from playwright.sync_api import expect
 
 from course_utils.desk.addresses import alias_of
 
+pytestmark = pytest.mark.slow
+
 ANN, BOB, CAT, DAN, EVE = list(ESSAYS)[:5]
 ENABLING = ROOT / "course_utils/desk/jupyter_server.json"
 SHEET = "Student,ID,SIS User ID,SIS Login ID,Section,HW (42)\n    Points Possible,,,,,43\n"

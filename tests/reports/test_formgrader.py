@@ -97,6 +97,7 @@ def stored(room, student, cell="why"):
         return grade.manual_score, grade.extra_credit, comment.manual_comment
 
 
+@pytest.mark.slow
 def test_a_mark_is_read_as_it_was_meant_or_refused(page, room):
     page.goto(submission(page, room, "scaled[3]"))
     enter(page, "#why", "1,5")
@@ -115,6 +116,7 @@ def test_a_mark_is_read_as_it_was_meant_or_refused(page, room):
     assert stored(room, "scaled[3]")[0] == 3
 
 
+@pytest.mark.slow
 def test_a_failed_save_is_shown_outlives_the_page_and_is_sent_again(page, room):
     page.goto(submission(page, room, "scaled[5]"))
     page.route("**/api/grade/*", lambda route: route.abort())
@@ -134,6 +136,7 @@ def test_a_failed_save_is_shown_outlives_the_page_and_is_sent_again(page, room):
     assert stored(room, "scaled[5]") == (2, None, "Typed, and never left.")
 
 
+@pytest.mark.slow
 def test_another_tas_mark_is_not_overwritten_unasked(page, room):
     page.goto(submission(page, room, "scaled[5]"), wait_until="networkidle")
     room.mark_by_hand("scaled[5]", "draw", 2)
@@ -146,6 +149,7 @@ def test_another_tas_mark_is_not_overwritten_unasked(page, room):
     assert stored(room, "scaled[5]", "draw")[:2] == (0.5, 1)
 
 
+@pytest.mark.slow
 def test_a_flag_that_was_not_saved_says_so(page, room):
     page.goto(submission(page, room, "scaled[5]"), wait_until="networkidle")
     page.route("**/flag", lambda route: route.abort(), times=1)
@@ -153,6 +157,7 @@ def test_a_flag_that_was_not_saved_says_so(page, room):
     assert "does not answer" in page.inner_text("#refused-modal.in")
 
 
+@pytest.mark.slow
 def test_a_comment_has_a_preview(page, room):
     page.goto(submission(page, room, "scaled[5]"))
     page.fill("#draw-comment", rf"List<int> and \(\chi^2\) {IMAGE}")
@@ -168,6 +173,7 @@ def cells_of(page, path, student=""):
     return " ".join(" ".join(row.locator(".status, .score, .avg-score").all_inner_texts()).split())
 
 
+@pytest.mark.slow
 def test_late_work_has_the_score_that_it_has_everywhere(page, room):
     room.submit("wrong", "2030-01-01 12:00:00 UTC", "timestamp.txt")
     with room.gradebook() as gradebook:
@@ -185,6 +191,7 @@ def test_late_work_has_the_score_that_it_has_everywhere(page, room):
     assert cells_of(page, "gradebook") == cells_of(page, "gradebook/hw") == f"{mean:g} / 19"
 
 
+@pytest.mark.slow
 def test_work_that_is_not_graded_has_no_score_and_says_why(page, room):
     why = "Reason: hw.ipynb: it is a PDF, not a notebook."
     room.submit("scaled[3]", "soon", "timestamp.txt")
@@ -211,6 +218,7 @@ def test_the_server_answers_while_the_autograde_button_runs(page, room):
     assert room.totals()["blank"] == 13
 
 
+@pytest.mark.slow
 def test_links_work_in_jupyterlabs_viewer(page, room):
     room.run("course", "report", "hw")
     lab = page.base.replace("formgrader", "lab/tree")
@@ -225,11 +233,12 @@ def test_links_work_in_jupyterlabs_viewer(page, room):
 
 
 def test_no_script_runs_on_a_submissions_page(page, room):
+    page.goto("about:blank")  # or the page before may still be fetching
     page.fetched.clear()
     page.goto(address := submission(page, room, HOSTILE), wait_until="networkidle")
     assert page.inner_text(".output_html b") == "Bold" and IMAGE in page.inner_text("#notebook")
     assert page.locator("[onerror], [onload], #notebook script, #notebook a[href]").count() == 0
-    assert all(url.startswith(page.base) for url in page.fetched)
+    assert [url for url in page.fetched if not url.startswith(page.base)] == []
     assert page.goto(f"{address}own.html").ok
     assert page.alarms == []
 
@@ -251,6 +260,7 @@ def test_no_script_runs_on_the_list_pages(page, room):
     assert page.alarms == []
 
 
+@pytest.mark.slow
 def test_the_live_notebook_is_not_offered(page, room):
     page.goto(submission(page, room, "right"), wait_until="networkidle")
     assert page.inner_text(".live-notebook").strip().startswith("Submission #")
@@ -264,12 +274,14 @@ def post(page, path, /, **form):
     return page.request.post(address, form=form, headers={"Authorization": f"token {page.token}"})
 
 
+@pytest.mark.slow
 def test_the_validate_button_runs_in_the_sandbox(page, room):
     room.write("nosy/nosy.ipynb", notebook(graded("t", 1, f"open('{room.root}/gradebook.db')")))
     (failed,) = post(page, "assignments/validate", path="nosy/nosy.ipynb").json()["value"]["failed"]
     assert "PermissionError" in failed["raw_error"] or "FileNotFoundError" in failed["raw_error"]
 
 
+@pytest.mark.slow
 def test_the_deadline_editor_stores_the_instant_or_says_why_not(page, room):
     def save(zone):
         page.goto(f"{page.base}/manage_assignments")
@@ -287,6 +299,7 @@ def test_the_deadline_editor_stores_the_instant_or_says_why_not(page, room):
 
 
 @pytest.mark.parametrize("deadline", [datetime(2030, 3, 10, 5), datetime(2030, 7, 1)])
+@pytest.mark.slow
 def test_saving_the_editor_unchanged_keeps_the_deadline_in_either_season(page, room, deadline):
     with room.gradebook() as gradebook:
         gradebook.update_or_create_assignment("hw", duedate=deadline)
@@ -299,6 +312,7 @@ def test_saving_the_editor_unchanged_keeps_the_deadline_in_either_season(page, r
     assert saved["duedate"] == deadline.isoformat()
 
 
+@pytest.mark.slow
 def test_a_button_does_nothing_once_the_config_is_broken(page, room):
     config = (room.root / "nbgrader_config.py").read_text()
     shutil.rmtree(room.root / "release", ignore_errors=True)

@@ -3,32 +3,26 @@
 A fork runs the command's real entry point, with its own folder, environment and output.
 """
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 import sys
 from pkgutil import resolve_name
+from unittest.mock import patch
 
 ENTRY_POINTS = {"nbgrader": "nbgrader.apps.nbgraderapp:main", "course": "course_utils.cli:main"}
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    [
-        "pytest",
-        "warm",
-        "alembic.script",
-        "sqlalchemy.dialects.sqlite",
-        "nbgrader.apps.nbgraderapp",
-        "course_utils.cli",
-        "course_utils.config",
-        "course_utils.authoring.audit",
-        "course_utils.grading.autograde",
-        "course_utils.grading.pool.local",
-        "course_utils.reports.export",
-    ]
-)
+_forks.set_forkserver_preload(["warm", "preload"])
+
+
+def _start_parent():
+    """It gets no `sys.path` from us, and would pass over a module that it cannot find."""
+    with patch.dict(os.environ, PYTHONPATH=os.path.dirname(__file__)):
+        multiprocessing.forkserver.ensure_running()
 
 
 def _become(command, folder, environment, output, prepare):
+    assert "preload" in sys.modules
     for descriptor in (1, 2):
         os.dup2(output.fileno(), descriptor)
     output.close()
@@ -46,6 +40,7 @@ class Forked:
     """As much of `subprocess.Popen` as the tests use. Standard error goes to `stdout` too."""
 
     def __init__(self, command, cwd, env, preexec_fn=None):
+        _start_parent()
         reader, writer = _forks.Pipe(duplex=False)
         with reader, writer:
             self._process = _forks.Process(

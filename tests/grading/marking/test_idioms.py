@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from courses import ROOT, Classroom, answer, graded, locked, notebook
 
+pytestmark = pytest.mark.slow
+
 IDIOMS = tomllib.loads(Path(__file__).with_name("idioms.toml").read_text())
 IMPORTS = """
 import asyncio, contextlib, inspect, io, logging, os, sys, time, unittest, warnings

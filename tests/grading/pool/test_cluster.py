@@ -32,9 +32,7 @@ def test_a_cluster_gives_the_local_marks_despite_a_lost_worker(tmp_path, tls):
     room = Classroom(tmp_path / "course", checked(), CHECKS).release()
     for number in range(16):
         # The root is right only where the course's source cannot be read.
-        root = (
-            f"import os\ntry: os.listdir('{room.root}')\nexcept PermissionError: root = math.sqrt"
-        )
+        root = f"import os\ntry: os.listdir('{room.root}')\nexcept OSError: root = math.sqrt"
         nb = room.solved(root=root, **({"square": "square = abs"} if number % 2 else {}))
         nb["cells"].append(cell("import time; time.sleep(0.3)"))
         room.submit(f"student-{number}", nb)

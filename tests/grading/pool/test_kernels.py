@@ -6,7 +6,9 @@ import sys
 import pytest
 from courses import CHECKS, ROOT, Classroom, checked, function, graded, locked, notebook
 
-OLD = ROOT / ".venv" / "older-numpy"  # `make test` makes it
+pytestmark = pytest.mark.slow
+
+OLD = ROOT / ".venv" / "older-numpy"  # `make test-slow` makes it
 
 
 def install_kernel(room, argv, **more):

@@ -108,7 +108,7 @@ def test_a_failed_setup_never_falls_back_to_stock(tmp_path, fault):
         source = ordinary()
         source["metadata"]["kernelspec"] = {"name": "ir", "display_name": "R", "language": "R"}
         room.write("source/hw/hw.ipynb", source)
-    cause = {"import": "could not be set up", "later line": "'two'", "other kernel": "only Python"}
+    cause = {"import": "course_utils.gone", "later line": "'two'", "other kernel": "only Python"}
     assert cause[fault] in room.nbgrader("autograde", code=1)
     assert not (tmp_path / "autograded").exists()
 

@@ -147,6 +147,7 @@ MACHINES = [Machine(namespaces, root) for namespaces in (True, False) for root i
 MACHINES += [Machine(namespaces=False, root=False, abi=1)]
 # Later versions than these handle nothing more that we ask for.
 MACHINES += [Machine(abi % 2 == 1, abi % 3 == 0, abi) for abi in range(1, 6)]
+OTHER_MACHINES = [pytest.param(machine, marks=pytest.mark.slow) for machine in MACHINES[1:]]
 
 
 def attack(stack, attempts, more_cells, *args, **options):
@@ -190,7 +191,7 @@ def attack(stack, attempts, more_cells, *args, **options):
     return room
 
 
-@pytest.fixture(scope="module", params=MACHINES, ids=str)
+@pytest.fixture(scope="module", params=MACHINES[:1] + OTHER_MACHINES, ids=str)
 def attacked(request):
     if request.param.abi > landlockpy.abi_version():
         pytest.skip("this kernel's Landlock is older")

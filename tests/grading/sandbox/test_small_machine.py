@@ -29,6 +29,7 @@ TORCH = {
 
 
 @pytest.mark.parametrize("machine", [Machine(), Machine(namespaces=False)], ids=str)
+@pytest.mark.slow
 def test_pytorch_as_students_use_it(tmp_path, machine):
     test = graded("f-test", 1, "assert f(torch.tensor(2.0)) == 4")
     room = Classroom(
@@ -45,6 +46,7 @@ def test_pytorch_as_students_use_it(tmp_path, machine):
     assert "is_available" in room.notes("insists", "flag") and not room.notes("wrong", "flag")
 
 
+@pytest.mark.slow
 def test_libraries_that_only_the_student_or_the_checks_import(tmp_path):
     hidden = "import jax\n" + CHECKS["staff/hidden.py"]
     room = Classroom(tmp_path, checked(), CHECKS | {"staff/hidden.py": hidden}).release()
@@ -115,6 +117,7 @@ def test_what_the_sandbox_still_breaks_is_flagged(ordinary_class):
     assert "/content/drive" in ordinary_class.notes("drive", "flag")
 
 
+@pytest.mark.slow
 def test_pytest_as_a_program(tmp_path):
     test = "!python -m pytest -q test_mine.py"
     written = "%%writefile test_mine.py\ndef test():\n    assert 1"
@@ -148,6 +151,7 @@ def test_shared_data_and_variables_work_or_the_setting_is_named(tmp_path):
     assert room.totals() == {"one": 1}
 
 
+@pytest.mark.slow
 def test_supplied_files_are_free(tmp_path):
     test = graded("f-test", 1, "import os\nassert f(len(os.listdir('many'))) == 40_004")
     room = Classroom(tmp_path, notebook(function("f", "2 * x"), test)).release()

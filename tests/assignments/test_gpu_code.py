@@ -1,12 +1,15 @@
-"""A flows notebook that insists on a GPU earns every point on the CPU. `make audit` runs this."""
+"""A flows notebook that insists on a GPU earns every point on the CPU."""
 
 import json
 
+import pytest
 from courses import Classroom, cell, position
 
 from course_utils.authoring.bank import submission
 from course_utils.classroom.internals import open_course
 from course_utils.classroom.source.load import load_assignment
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_flows_solution_with_a_cuda_device(tmp_path):

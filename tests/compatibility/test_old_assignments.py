@@ -1,9 +1,8 @@
-"""The four assignments as commit 17138a8 wrote them, solved as it released them, still earn 85.
-
-Training takes too long for `make test`, which does not collect this file. `make audit` runs it.
-"""
+"""The four assignments as commit 17138a8 wrote them, solved as it released them, still earn 85."""
 
 import pytest
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("name", ["conditional_density", "pqmass", "flows", "factor_analysis"])

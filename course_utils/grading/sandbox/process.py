@@ -16,6 +16,8 @@ from course_utils.grading.sandbox.transcript import Transcript
 if TYPE_CHECKING:
     from course_utils.grading.sandbox.supervisor import Supervisor
 
+_EXIT_SECONDS = 5
+
 
 class StudentProcess:
     def __init__(
@@ -64,23 +66,37 @@ class StudentProcess:
                 try:
                     exchange.advance(event)
                 except EOFError:
-                    self._died()
+                    self._await_exit()
             elif descriptor == self._child.lifeline.fileno():
                 self._died()
-            elif descriptor in self.transcript.pipes:
-                if not self.transcript.read(descriptor):
-                    self._events.unregister(descriptor)
-            elif self._supervisor and event & select.POLLIN:
-                self._supervisor.answer()
+            else:
+                self._attend(descriptor, event)
+
+    def _attend(self, descriptor: int, event: int) -> None:
+        """To output, or to a system call."""
+        if descriptor in self.transcript.pipes:
+            if not self.transcript.read(descriptor):
+                self._events.unregister(descriptor)
+        elif self._supervisor and event & select.POLLIN:
+            self._supervisor.answer()
 
     def drain(self) -> None:
         """Take in what the process has written so far."""
         for pipe in self.transcript.pipes if self.alive else ():
             self.transcript.read(pipe)
 
+    def _await_exit(self) -> NoReturn:
+        """The link has closed. On its way out, the process may still need our answers."""
+        self._events.unregister(self._child.channel)
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while time.monotonic() < deadline:
+            for descriptor, event in self._events.poll(TICK * 1000):
+                if descriptor == self._child.lifeline.fileno():
+                    self._died()
+                self._attend(descriptor, event)
+        raise Stopped("Your code closed the link to the grader.", over_limit=False)
+
     def _died(self) -> NoReturn:
-        if not select.select([self._child.lifeline], [], [], 5)[0]:
-            raise Stopped("Your code closed the link to the grader.", over_limit=False)
         code: int = -signal.SIGKILL
         with suppress(Lost):
             code = self._child.read_number()

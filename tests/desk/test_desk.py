@@ -112,6 +112,52 @@ def test_looking_changes_no_record_and_shows_no_name(room, server, tess):
     assert [path.read_bytes() for path in records] == before
 
 
+def test_every_text_box_takes_real_key_presses(tess):
+    def check_typing(text):
+        tess.press("ControlOrMeta+a", *text, "x", "Backspace")
+        assert tess.page.input_value(":focus") == text
+
+    tess.visit("hw")
+    tess.press("n")
+    tess.see("Annabel")
+    tess.press("/", "Enter")
+    assert tess.page.url.endswith("/in/hw")
+    check_typing("dan-")
+    tess.press("Enter")
+    tess.see(DAN, "h1")
+    tess.press("n")
+    tess.see("Student ", "h1")
+    for opener in ("[data-cell=keys] button", "button:text-is('Flag')", ".who"):
+        tess.page.click(opener)
+        for box in tess.page.locator("dialog :is(input, textarea)").all():
+            box.focus()
+            check_typing("no 1?")
+        tess.press("Escape")
+        tess.page.wait_for_selector("dialog", state="detached")
+    open_answer(tess, "apart", ANN)
+    for keys in (["a"], ["c"], ["i"], ["i", "Tab"]):
+        tess.press(*keys)
+        check_typing("0.5")
+        tess.press("Escape")
+        tess.page.wait_for_selector("dialog", state="detached")
+
+
+def test_full_marks_stay_within_the_points_when_the_rubric_changes(room, tess):
+    open_answer(tess, "final", ANN)
+    tess.press("e")
+    tess.page.fill("[aria-label=Points] >> nth=1", "0.5")
+    tess.press("Enter")
+    tess.see("The rubric is saved")
+    tess.press("f")
+    assert tess.page.input_value("fieldset input") == "1"
+    tess.press("u")
+    tess.see("is undone")
+    assert tess.text(".score") == "3 / 3" and tess.page.input_value("fieldset input") == ""
+    tess.press("Enter")
+    tess.saved()
+    assert marks(room, "final") == {ANN: 3}
+
+
 def test_a_question_is_marked_by_keyboard_alone(room, tess):
     keys = {"Long": "123", "Twin": "0", "Signs": "2-", "Hostile": "1"}
     tess.page.goto(tess.server.base)
@@ -397,13 +443,14 @@ def test_an_answer_can_be_skipped_and_identical_ones_marked_apart(room, tess):
 def test_an_override_takes_a_reason_and_a_flag_is_resolved(room, server, tess):
     tess.visit("hw", "student", alias_of("hw", ANN))
     tess.page.click("[data-cell=square-test] button")
+    tess.press("9", "Tab", "Enter")
+    tess.see("Give a number from 0 to 2", ".field:has(:focus):has-text('Mark') + .problem")
     tess.type("1,5", "Enter")
-    tess.see("An override needs a reason")
-    tess.press("Tab")
+    tess.see("An override needs a reason", ".field:has(:focus):has-text('Reason') + .problem")
     tess.type("Only a typo", "Enter")
-    tess.see(
-        "Tess changed the mark from none to 1.5. Reason: Only a typo", "[data-cell=square-test]"
-    )
+    told = "Tess overrode the automatic mark (now 2) with 1.5. Reason: Only a typo"
+    tess.see(told, "[data-cell=square-test]")
+    tess.see("overridden", "[data-cell=square-test] .chip")
     assert marks(room, "square-test") == {ANN: 1.5}
     for button, reason in (("Flag", "Odd"), ("Resolve the flag", "Fine after all")):
         tess.page.get_by_role("button", name=button, exact=True).click()

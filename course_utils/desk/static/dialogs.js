@@ -13,19 +13,23 @@ export function openDialog(title, ...children) {
   return dialog;
 }
 
-/** Enter calls `submit`. It returns a message that keeps the form open, or nothing. */
+/** Enter calls `submit`. It returns nothing, or a message or `problemWith` to keep the form open. */
 export function openForm(title, fields, action, submit) {
   const problem = h("p.problem", { role: "alert" });
   const cancel = button("Cancel", () => dialog.close());
   const form = h("form", fields, problem, h(".buttons", cancel, h("button.primary", action)));
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const message = await submit();
-    if (message) fill(problem, message);
-    else dialog.close();
+    const found = await submit();
+    if (!found) return dialog.close();
+    fill(problem, found.message ?? found);
+    if (found.input) found.input.closest(".field").after(problem);
+    found.input?.focus();
+    found.input?.select();
   };
   const dialog = openDialog(title, form);
   return dialog;
 }
 
+export const problemWith = (input, message) => ({ input, message });
 export const field = (label, input) => h("label.field", label, input);

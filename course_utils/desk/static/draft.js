@@ -1,7 +1,7 @@
 // The mark that the TA is making up for one answer. It is kept in the browser until it is saved.
 
 import { forget, recall, remember } from "./memory.js";
-import { beforeAdjustment, number, scoreOf } from "./numbers.js";
+import { beforeAdjustment, number, overshoots, scoreOf } from "./numbers.js";
 
 export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
@@ -12,9 +12,9 @@ export class Draft {
     this.rubric = rubric;
     this.name = `draft:${sheet.group[0].hold}`;
     const kept = recall(this.name);
-    this.given = structuredClone(
-      kept && isSame(kept.basis, this.#basis()) ? kept.given : sheet.given,
-    );
+    const start = kept && isSame(kept.basis, this.#basis()) ? kept : sheet;
+    this.given = structuredClone(start.given);
+    this.isTyped = Boolean(start.isTyped); // the TA typed the mark or its adjustment
   }
 
   #basis() {
@@ -25,12 +25,23 @@ export class Draft {
     return scoreOf(this.given, this.rubric(), this.sheet.points);
   }
 
+  get #overshoots() {
+    return overshoots(this.given, this.rubric(), this.sheet.points);
+  }
+
   /** Why it cannot be saved, if it cannot. */
   get problem() {
     if (this.score === null) return "Give a mark first. Press 0 if no item applies.";
     if (Number.isNaN(this.score)) return "The adjustment is not a number.";
     const isInRange = this.score >= 0 && this.score <= this.sheet.points;
-    return isInRange ? "" : `The mark must be from 0 to ${number(this.sheet.points)}.`;
+    if (isInRange && !(this.isTyped && this.#overshoots)) return "";
+    return `The mark must be from 0 to ${number(this.sheet.points)}.`;
+  }
+
+  /** Drops the part of an adjustment that no longer fits. A typed one may be a slip, so it stays. */
+  trimAdjustment() {
+    const isSaved = isSame(this.given.use, this.sheet.given.use);
+    if (this.#overshoots && !this.isTyped && !isSaved) this.setScore(this.score);
   }
 
   has(item) {
@@ -55,7 +66,8 @@ export class Draft {
   }
 
   /** By an adjustment to the items that are ticked. */
-  setScore(score) {
+  setScore(score, isTyped = false) {
+    this.isTyped = isTyped;
     this.adjust(0);
     const ticked = beforeAdjustment(this.given.use, this.rubric(), this.sheet.points);
     this.adjust(Math.round((score - ticked) * 1e6) / 1e6);
@@ -64,6 +76,11 @@ export class Draft {
   nudge(step) {
     const start = this.score ?? (this.rubric().from_full ? this.sheet.points : 0);
     this.setScore(Math.min(Math.max((start || 0) + step, 0), this.sheet.points));
+  }
+
+  typeAdjustment(adjustment) {
+    this.isTyped = true;
+    this.adjust(adjustment);
   }
 
   adjust(adjustment) {
@@ -86,7 +103,8 @@ export class Draft {
 
   set(changes) {
     Object.assign(this.given, structuredClone(changes));
-    if (!Number.isNaN(this.score)) remember(this.name, { basis: this.#basis(), given: this.given });
+    if (Number.isNaN(this.score)) return;
+    remember(this.name, { basis: this.#basis(), given: this.given, isTyped: this.isTyped });
   }
 
   discard() {

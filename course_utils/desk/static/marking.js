@@ -191,14 +191,13 @@ class Marking {
   change(edit) {
     if (!this.draft) return;
     edit(this.draft);
-    fill(this.panel.problem);
     this.panel.draw(this.draft, this.queue.board);
   }
 
   pressNumber(n) {
     const item = this.rubric.items[n - 1];
     if (item) this.change((draft) => draft.toggle(item));
-    else if (!this.rubric.items.length) this.change((draft) => draft.setScore(n));
+    else if (!this.rubric.items.length) this.change((draft) => draft.setScore(n, true));
   }
 
   save() {

@@ -24,8 +24,15 @@ export function beforeAdjustment(use, rubric, points) {
   );
 }
 
-/** Null if nothing has been given. An adjustment may take it outside the points. */
+/** Null if nothing has been given. */
 export function scoreOf(given, rubric, points) {
   if (!given.use) return given.score;
-  return tidy(beforeAdjustment(given.use, rubric, points) + given.use.adjustment);
+  return within(beforeAdjustment(given.use, rubric, points) + given.use.adjustment, points);
+}
+
+/** Whether the adjustment would take the mark below 0 or above the points. */
+export function overshoots({ use }, rubric, points) {
+  if (!use) return false;
+  const sum = tidy(beforeAdjustment(use, rubric, points) + use.adjustment);
+  return sum < 0 || sum > points;
 }

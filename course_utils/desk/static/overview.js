@@ -125,6 +125,9 @@ function studentTable(assignment, students, search) {
       rows.filter((_, place) => ordered[place].label.toLowerCase().includes(wanted)),
     );
   };
-  search.onkeydown = (event) => event.key === "Enter" && list.querySelector("a")?.click();
+  // A handler that returns false swallows the key, so this one returns nothing.
+  search.onkeydown = (event) => {
+    if (event.key === "Enter" && search.value.trim()) list.querySelector("a")?.click();
+  };
   return [h(".heading", h("h2", count(students.length, "student")), kbd("/"), search), list];
 }

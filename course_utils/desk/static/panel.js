@@ -17,7 +17,7 @@ export class Panel {
     this.adjustment = h("input", { inputMode: "decimal", placeholder: "0" });
     this.adjustment.oninput = () => {
       const text = this.adjustment.value;
-      actions.change((draft) => draft.adjust(text.trim() ? readNumber(text) : 0));
+      actions.change((draft) => draft.typeAdjustment(text.trim() ? readNumber(text) : 0));
     };
     this.adjustment.onkeydown = (event) => {
       if (event.key !== "Enter") return;
@@ -63,10 +63,13 @@ export class Panel {
   }
 
   draw(draft, board) {
+    draft?.trimAdjustment();
     const score = draft?.score ?? null;
+    const problem = score === null ? "" : draft.problem;
     const points = draft?.sheet.points ?? this.question.points;
-    fill(this.score, h("b", Number.isNaN(score) ? "?" : number(score)), ` / ${number(points)}`);
-    this.score.classList.toggle("bad", score !== null && Boolean(draft.problem));
+    fill(this.score, h("b", problem ? "?" : number(score)), ` / ${number(points)}`);
+    this.score.classList.toggle("bad", Boolean(problem));
+    if (score !== null) fill(this.problem, problem);
     if (document.activeElement !== this.adjustment)
       this.adjustment.value = draft?.given.use?.adjustment || "";
     const lines = board.rubric.items.map((item, place) =>

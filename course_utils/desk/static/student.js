@@ -1,7 +1,7 @@
 // One student's marks with their history, for regrade requests and flags.
 
 import { address, call, pageAddress, redraw } from "./api.js";
-import { field, openForm } from "./dialogs.js";
+import { field, openForm, problemWith } from "./dialogs.js";
 import { button, chip, h, rendered, row, table } from "./dom.js";
 import { askForFlag } from "./flags.js";
 import { number, outOf, readNumber, signed } from "./numbers.js";
@@ -59,11 +59,13 @@ function notebookSection(where, { notebook, flagged, notes, history, cells }) {
 function cellRow(where, cell) {
   const marking = address(where.assignment, "mark", where.notebook, cell.cell, where.student);
   const adjustment = cell.given.use?.adjustment;
+  const isOverridden = cell.manual !== null && (cell.automatic !== null || !cell.is_question);
   const line = row(
     cell.is_question ? h("a", { href: marking }, cell.cell) : cell.cell,
     number(cell.automatic),
     [
       h("b.nowrap", outOf(cell.score, cell.points)),
+      isOverridden && chip("overridden", "flagged"),
       cell.given.review && chip("look again", "flagged"),
     ],
     [
@@ -71,7 +73,7 @@ function cellRow(where, cell) {
       cell.items.map((item) => h(".used", h("b", signed(item.points)), rendered(item.html))),
       Boolean(adjustment) && h(".used", h("b", signed(adjustment)), "Adjustment"),
       cell.given.comment && rendered(cell.comment_html, "blockquote"),
-      events(cell.history),
+      events(cell.history, cell.automatic),
     ],
     button("Override", () => override(where, cell)),
   );
@@ -79,22 +81,28 @@ function cellRow(where, cell) {
   return line;
 }
 
-function describe(event) {
+function describe(event, automatic) {
   const shown = (value) => (value === null ? "none" : number(value));
   if (event.kind === "flag") return event.new ? "flagged it" : "resolved the flag";
   if (event.kind === "review") return event.new ? "put the mark up for review" : "ended the review";
   if (event.kind === "comment")
     return event.new ? `commented “${event.new}”` : "removed the comment";
+  if (event.kind === "mark" && automatic !== null) {
+    // A regrade may have changed the automatic mark since.
+    if (event.old === null)
+      return `overrode the automatic mark (now ${number(automatic)}) with ${shown(event.new)}`;
+    if (event.new === null) return `removed the override of ${shown(event.old)}`;
+  }
   return `changed the ${event.kind} from ${shown(event.old)} to ${shown(event.new)}`;
 }
 
-function events(history) {
+function events(history, automatic = null) {
   const lines = history.map((event) =>
     h(
       "li",
       `${event.when}: `,
       h("b", event.who),
-      ` ${describe(event)}`,
+      ` ${describe(event, automatic)}`,
       event.reason && `. Reason: ${event.reason}`,
     ),
   );
@@ -114,9 +122,9 @@ function override(where, cell) {
   openForm(`Override ${cell.cell}`, fields, "Save", () => {
     const value = score.value.trim() ? readNumber(score.value) : null;
     if (value !== null && !(value >= 0 && value <= cell.points)) {
-      return `Give a number from 0 to ${number(cell.points)}.`;
+      return problemWith(score, `Give a number from 0 to ${number(cell.points)}.`);
     }
-    if (!reason.value.trim()) return "An override needs a reason.";
+    if (!reason.value.trim()) return problemWith(reason, "An override needs a reason.");
     const now = { use: null, score: value, comment: cell.given.comment, review: false };
     const changes = [{ student: where.student, subject: cell.subject, was: cell.given, now }];
     post("save", { ...where, changes, score: value, reason: reason.value });

@@ -58,6 +58,10 @@ def run_demo(folder: Path, pattern: str, writers: int) -> None:
         click.secho(f"\n$ nbgrader {command} '{pattern}'", bold=True)
         nbgrader(folder, command, pattern)
     _print_marks(course, assignments)
+    if writers:
+        click.echo(
+            f"Not listed: {writers} more in {assignments[0]}, who are there for you to mark."
+        )
     page = (
         course.folder("feedback", assignments[0], "synthetic-mistakes") / f"{assignments[0]}.html"
     )

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any
 
+from course_utils.classroom.records.gradebook import open_gradebook
 from course_utils.classroom.records.history import Entry
-from course_utils.classroom.records.layout import UnknownAssignment
+from course_utils.classroom.records.layout import UnknownAssignment, read_layout
 from course_utils.classroom.scores.lateness import shown_time
 from course_utils.classroom.scores.standing import NotebookStanding, Standing
 from course_utils.desk.answers import Answer, answer_of, answers_to
@@ -89,7 +90,6 @@ def question_page(pile: Pile, request: Request) -> dict[str, Any]:
         "is_task": question.is_task,
         "takes_comment": question.takes_comment,
         "notebook_rubric": question.rubric,
-        "questions": [[each.notebook, each.cell] for each in pile.questions()],
     }
 
 
@@ -121,11 +121,13 @@ def student_page(pile: Pile, request: Request) -> dict[str, Any]:
         is_theirs = (entry.assignment, entry.student) == (pile.assignment, standing.student)
         if is_theirs and entry.kind in _HISTORY_KINDS:
             history[entry.notebook, entry.cell].append(_event(pile, entry))
+    commented = _commented_cells(pile) if standing.notebooks else set()
     notebooks = []
     for name, notebook in standing.notebooks.items():
         notes = notebook.result.notes if notebook.result else []
         cells = [
-            _cell(pile, answer_of(pile, alias, name, cell)) | {"history": history[name, cell]}
+            _cell(pile, answer_of(pile, alias, name, cell))
+            | {"history": history[name, cell], "takes_comment": (name, cell) in commented}
             for cell in _in_order(notebook)
         ]
         notebooks.append(
@@ -138,6 +140,12 @@ def student_page(pile: Pile, request: Request) -> dict[str, Any]:
             }
         )
     return _summary(alias, standing, request.names) | {"notebooks": notebooks}
+
+
+def _commented_cells(pile: Pile) -> set[tuple[str, str]]:
+    with open_gradebook(pile.course) as gradebook:
+        notebooks = read_layout(gradebook.db, pile.assignment).notebooks
+    return {(name, cell) for name, layout in notebooks.items() for cell in layout.commented}
 
 
 def _in_order(notebook: NotebookStanding) -> list[str]:

@@ -103,6 +103,7 @@ def board(pile: Pile, question: Question, held: Holds) -> dict[str, Any]:
     answers = answers_to(pile, question.notebook, question.cell).values()
     rubric = pile.rubric(question)
     waiting = [answer for answer in answers if answer.state == "to mark"]
+    free = sum(answer.hold not in held.held for answer in waiting)
     uses: Counter[str] = Counter()
     comments: Counter[str] = Counter()
     for answer in answers:
@@ -115,9 +116,20 @@ def board(pile: Pile, question: Question, held: Holds) -> dict[str, Any]:
         "comments": [text for text, _ in comments.most_common(REUSABLE_COMMENTS)],
         "states": Counter(answer.state for answer in answers),
         "waiting": [answer.alias for answer in waiting],
-        "free": sum(answer.hold not in held.held for answer in waiting),
+        "free": free,
+        "next_question": None if free else _next_unfinished(pile, question),
         "with_others": Counter(filter(None, (held.other_holder(a.hold) for a in waiting))),
     }
+
+
+def _next_unfinished(pile: Pile, question: Question) -> tuple[str, str] | None:
+    """After the last question comes the first."""
+    names = [(each.notebook, each.cell) for each in pile.questions()]
+    place = names.index((question.notebook, question.cell))
+    for name in names[place + 1 :] + names[:place]:
+        if any(answer.state == "to mark" for answer in answers_to(pile, *name).values()):
+            return name
+    return None
 
 
 def _paragraphs(text: str) -> list[str]:

@@ -169,8 +169,10 @@ def test_a_question_is_marked_by_keyboard_alone(room, tess):
     tess.answer()
     tess.press("Enter")
     tess.see("Give a mark first")
+    tess.see("Students see none of these items")
     tess.press("e", "Tab", "Tab", "Space", *["Tab"] * 4, "Space", "Enter")
     tess.see("0 marks moved")
+    assert "Students see none" not in tess.text(".items")
     seen = []
     while text := tess.answer():
         seen.append(text.partition(".")[0])
@@ -224,6 +226,10 @@ def test_two_tas_are_never_dealt_the_same_answer_even_from_two_servers(room, tes
                     marker.saved()
         assert seen[tess] and seen[vic] and len({*seen[tess], *seen[vic]}) == 5
         assert len(seen[tess] + seen[vic]) == 5 and len(history(room, "mark", "pair")) == 6
+        vic.visit("hw", "mark", "hw", "keys")
+        assert "Next question: clash" in vic.text(".empty")  # "pair" is finished
+        vic.page.click(".empty button:has-text('All answers')")
+        vic.see("All answers", "h1")
         vic.visit("hw")
         means = vic.text("tr:has-text('pair')")
         assert "6 of 6" in means and "Tess 1 (" in means and "Vic 1.5 (" in means
@@ -448,7 +454,7 @@ def test_an_override_takes_a_reason_and_a_flag_is_resolved(room, server, tess):
     tess.type("1,5", "Enter")
     tess.see("An override needs a reason", ".field:has(:focus):has-text('Reason') + .problem")
     tess.type("Only a typo", "Enter")
-    told = "Tess overrode the automatic mark (now 2) with 1.5. Reason: Only a typo"
+    told = "Tess overrode the automatic mark (now 0) with 1.5. Reason: Only a typo"
     tess.see(told, "[data-cell=square-test]")
     tess.see("overridden", "[data-cell=square-test] .chip")
     assert marks(room, "square-test") == {ANN: 1.5}
@@ -465,6 +471,21 @@ def test_an_override_takes_a_reason_and_a_flag_is_resolved(room, server, tess):
         where = {"notebook": "hw", "cell": "square-test", "id": reason}
         assert ask(server, "save", **where, changes=changes, reason=reason)[0] == 400
     assert marks(room, "square-test") == {ANN: 1.5}
+
+
+def test_an_override_takes_a_comment_where_the_cell_holds_one(room, tess):
+    tess.visit("hw", "student", alias_of("hw", EVE))
+    tess.page.click("[data-cell=square-test] button")
+    assert tess.page.locator("dialog textarea").count() == 0
+    tess.press("Escape")
+    tess.page.click("[data-cell=final] button")
+    tess.press("1", "Tab", *"Asked", "Tab", *"Half right.", "Tab", "Tab", "Enter")
+    tess.see("Half right.", "[data-cell=final] blockquote")
+    assert marks(room, "final")[EVE] == 1
+    tess.page.goto(f"{tess.server.base}pages/hw/feedback/{alias_of('hw', EVE)}/hw")
+    tess.see("Half right.")
+    bar = tess.page.locator("#exercises .bar [title=final]")
+    assert "33.3%" in bar.evaluate("(bar) => getComputedStyle(bar).backgroundImage")
 
 
 def test_a_save_that_was_cut_short_is_completed_and_a_stale_rubric_is_refused(room, server):

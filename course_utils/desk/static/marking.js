@@ -68,7 +68,7 @@ class Marking {
     const move = (name) => () => (this.queue[name](), this.draw());
     const withSheet = (act) => () =>
       this.draft && act(this.draft.sheet, this.draft.sheet.group[0].student);
-    const { assignment, notebook, cell } = this.where;
+    const { assignment } = this.where;
     return [
       [DIGITS.join(" "), "Tick or untick that item", (key) => this.pressNumber(Number(key))],
       [
@@ -117,11 +117,7 @@ class Marking {
         "View all of this student's marks",
         withSheet((_, student) => go(address(assignment, "student", student))),
       ],
-      [
-        "L",
-        "List all answers to this question",
-        () => go(address(assignment, "answers", notebook, cell)),
-      ],
+      ["L", "List all answers to this question", () => this.listAnswers()],
     ];
   }
 
@@ -165,9 +161,8 @@ class Marking {
     if (problem)
       return empty("The next answer cannot be fetched", problem, "The desk goes on trying.");
     if (!exhausted) return h("p.empty.quiet", "Fetching the next answer…");
-    const { assignment, notebook, cell } = this.where;
-    const all = this.question.questions;
-    const following = all[all.findIndex((each) => isSame(each, [notebook, cell])) + 1];
+    const { assignment } = this.where;
+    const following = board.next_question;
     const skippedCount = board.waiting.filter((student) => skipped.has(student)).length;
     let label = following ? `Next question: ${following[1]}` : "Overview";
     this.onward = () =>
@@ -184,8 +179,17 @@ class Marking {
       held.length || skippedCount ? "Nothing more to deal you" : "No answers are left to mark",
       ...held,
       notGraded > 0 && `Left out as not graded: ${notGraded}. The overview says why.`,
-      button(label, this.onward, "Enter", "button.primary"),
+      [
+        button(label, this.onward, "Enter", "button.primary"),
+        " ",
+        button("All answers", () => this.listAnswers(), "L"),
+      ],
     );
+  }
+
+  listAnswers() {
+    const { assignment, notebook, cell } = this.where;
+    go(address(assignment, "answers", notebook, cell));
   }
 
   change(edit) {
@@ -279,7 +283,7 @@ class Marking {
       await this.queue.renew();
       if (conflict)
         return "Not saved: another TA has changed the rubric meanwhile. Open it again to see how.";
-      toast(`The rubric is saved. ${count(moved, "mark")} moved.`);
+      toast(`The rubric is saved. ${count(moved, "mark")} moved. Press U to undo.`);
     } catch (error) {
       return `Not saved. ${error.message}`;
     }

@@ -117,6 +117,9 @@ export class Panel {
     return [
       !rubric.items.length &&
         "There is no rubric yet, so the number keys give points. Press I to add an item.",
+      rubric.items.length > 0 &&
+        !rubric.items.some((item) => item.shown) &&
+        "Students see none of these items. Press E to show some.",
       fromFull && "Marks start from full marks.",
       !fromFull &&
         rubric.items.length > 0 &&

@@ -39,7 +39,7 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
   }
 
   function draw() {
-    const headings = ["Item (Markdown and LaTeX)", "Points", "Students see it", "Marks", ""];
+    const headings = ["Item (Markdown and LaTeX)", "Points", "Students see it", "Used by", ""];
     fill(
       list,
       headings.map((text) => h("h3", text)),
@@ -96,7 +96,8 @@ export function editRubric({ rubric, uses }, notebookRubric, withNewItem, save) 
     h(
       "p.quiet",
       "Changing an item's points, or deleting it, moves every mark that used it. ",
-      "Where marks start applies to new marks only. Take care that a shown item does not give the answer away.",
+      "Switching between starting from 0 and from full marks changes no mark already given. ",
+      "Take care that a shown item does not give the answer away.",
     ),
   ];
   openForm("Rubric", fields, "Save", submit).classList.add("wide");

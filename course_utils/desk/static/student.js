@@ -112,12 +112,14 @@ function events(history, automatic = null) {
 function override(where, cell) {
   const score = h("input", { value: cell.manual ?? "", inputMode: "decimal" });
   const reason = h("input", { maxLength: 2000 });
+  const comment = h("textarea", { value: cell.given.comment, rows: 2, maxLength: 20000 });
   const without =
     cell.automatic === null ? "unmarked" : `at its automatic ${number(cell.automatic)}`;
   const fields = [
     field(`Mark out of ${number(cell.points)}`, score),
     h("p.quiet", `An empty mark leaves the cell ${without}.`),
     field("Reason, which only staff see", reason),
+    cell.takes_comment && field("Comment for the student (optional)", comment),
   ];
   openForm(`Override ${cell.cell}`, fields, "Save", () => {
     const value = score.value.trim() ? readNumber(score.value) : null;
@@ -125,7 +127,7 @@ function override(where, cell) {
       return problemWith(score, `Give a number from 0 to ${number(cell.points)}.`);
     }
     if (!reason.value.trim()) return problemWith(reason, "An override needs a reason.");
-    const now = { use: null, score: value, comment: cell.given.comment, review: false };
+    const now = { use: null, score: value, comment: comment.value.trim(), review: false };
     const changes = [{ student: where.student, subject: cell.subject, was: cell.given, now }];
     post("save", { ...where, changes, score: value, reason: reason.value });
   });

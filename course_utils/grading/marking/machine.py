@@ -25,7 +25,7 @@ class Machine:
     def lacks(self, code: str) -> list[str]:
         """The variables, paths and addresses that the code names, and that are not there."""
         there = (*_ALWAYS_THERE, *self.readable)
-        paths = _OUTSIDE.findall(code)
+        paths = [path for line in code.splitlines() for path in _OUTSIDE.findall(line[:200])]
         absent = [path[:100] for path in paths if not path.replace("../", "").startswith(there)]
         return self.missing_variables(code) + absent
 

@@ -93,6 +93,8 @@ class Supervisor:
 
     def _memory_of(self, call: Notification) -> int:
         if call.pid not in self._memories:
+            if len(self._memories) >= MAX_PROCESSES:  # each takes one of our descriptors
+                self._forget_memories()
             memory = open_memory(self._server, call.pid)
             if not self._listener.valid(call.id):  # its number may be another process's by now
                 os.close(memory)

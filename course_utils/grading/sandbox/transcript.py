@@ -32,7 +32,6 @@ class Transcript:
         self._decoders = {
             name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")
         }
-        self._displays: dict[str, Output] = {}
         self.begin_cell()
 
     def begin_cell(self) -> None:
@@ -42,6 +41,7 @@ class Transcript:
 
     def _clear(self) -> None:
         self.outputs: list[Output] = []
+        self._displays: dict[str, Output] = {}  # those that a later event may update
         self.cut = self._clears_next = False
         self._room = {"text": MAX_TEXT, "rich": MAX_RICH}
 
@@ -100,7 +100,7 @@ class Transcript:
             output = msgspec.convert({"kind": kind, "data": data, "by_student": by_student}, Output)
             if self._add(output) and display_id:
                 self._displays[display_id] = output
-        elif (shown := self._displays.get(display_id)) and any(o is shown for o in self.outputs):
+        elif shown := self._displays.get(display_id):
             self._room["rich"] += shown.size
             if self._fits("rich", Output("display_data", data)):
                 shown.data, shown.by_student = data, shown.by_student or by_student

@@ -131,8 +131,13 @@ def _read_stderr(seen: Evidence, solution: Evidence | None, form: Form) -> Readi
 
 def _lines_not_in(text: str, other: str) -> list[str]:
     """Times, addresses and decimals differ from run to run, so they are not compared."""
-    known = {_VARYING.sub("#", line.strip()) for line in ["", *other.splitlines()]}
-    return [line for line in text.splitlines() if _VARYING.sub("#", line.strip()) not in known]
+    known = {_VARYING.sub("#", line.strip()) for line in ["", *_lines(other)]}
+    return [line for line in _lines(text) if _VARYING.sub("#", line.strip()) not in known]
+
+
+def _lines(text: str) -> list[str]:
+    """Bounded, since a student's code decides how much there is."""
+    return [line[:300] for line in text.splitlines()[-2000:]]
 
 
 def _summary(lines: list[str]) -> str:

@@ -19,10 +19,10 @@ demo: install
 	touch $@
 
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile -m "not slow"
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: install .venv/older-numpy/installed
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -n 3 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check

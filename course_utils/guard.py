@@ -152,7 +152,8 @@ def _stop_in_subfolder(folder: Path, course: Path) -> NoReturn:
 def _stop(why: str) -> NoReturn:
     message = f"Nothing was done. {why}"
     server = sys.modules.get("jupyter_server.serverapp")
-    if server and server.ServerApp.initialized():
+    # `initialized()` would be true of any running Jupyter application, as they share a base class.
+    if server and isinstance(server.ServerApp._instance, server.ServerApp):
         raise RuntimeError(message) from None  # fails the request; an exit would end the server
     raise SystemExit(message)
 

@@ -7,6 +7,8 @@ import shutil
 import pytest
 from courses import BIN, ROOT, Classroom, find, ordinary, position
 
+pytestmark = pytest.mark.slow
+
 STOCK = """
 import local_settings
 c = get_config()

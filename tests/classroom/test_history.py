@@ -17,6 +17,8 @@ from terms import Scripted, marked_class, scores
 
 from course_utils.classroom.records.recording import unrecorded_gradebook
 
+pytestmark = pytest.mark.slow
+
 HISTORY = "gradebook-history.jsonl"
 # A script that has loaded the course's config. test_formgrader.py covers the formgrader's saves.
 SCRIPT = """

@@ -10,6 +10,8 @@ from terms import DUE, configure, marked_class, read_rows, scores
 from course_utils.classroom.internals import open_course
 from course_utils.classroom.scores.standings import standings
 
+pytestmark = pytest.mark.slow
+
 ZERO = "--LateSubmissionPlugin.penalty_method=zero"
 
 

@@ -12,6 +12,8 @@ from terms import WRONG, as_nameless_user, configure, marked_class, scores
 
 from course_utils.classroom.work import listing
 
+pytestmark = pytest.mark.slow
+
 NO_SCORE, AWAITING = "not graded", "awaiting marking"
 
 

@@ -16,6 +16,8 @@ import pytest
 from course_utils.model.migrations import migrated
 from course_utils.model.results import RESULT_FORMAT, Result
 
+pytestmark = pytest.mark.slow
+
 ASSIGNMENTS = ("plain", "checked")
 COMMENTS = {
     ("plain", "rightstudent-11"): "Clear and complete.",

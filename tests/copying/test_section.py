@@ -11,6 +11,8 @@ from course_utils.classroom.internals import open_course
 from course_utils.copying import section
 from course_utils.copying.section import copying_section, find_copies
 
+pytestmark = pytest.mark.slow
+
 ESSAY = (
     "Picture a debt of three coins being cancelled three times over: you end up nine coins richer. "
     "Flipping the number line twice likewise leaves every pebble on the side where it started."

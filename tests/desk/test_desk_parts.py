@@ -60,12 +60,12 @@ def test_each_rubric_of_the_course_adds_up_to_its_points():
 
 def test_a_hold_lapses_when_its_tab_falls_silent(tmp_path, monkeypatch):
     def holder():
-        with holds(tmp_path, "second", "Uma", ["answer"]) as held:
+        with holds(tmp_path, "second", "TA-2", ["answer"]) as held:
             return held.other_holder("answer")
 
-    with holds(tmp_path, "first", "Tess", ["answer"]):
+    with holds(tmp_path, "first", "TA-1", ["answer"]):
         pass
-    assert holder() == "Tess"
+    assert holder() == "TA-1"
     later = time.time() + SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert holder() == ""

@@ -3,6 +3,8 @@
 import pytest
 from courses import CHECKS, Classroom, cell, checked, graded, notebook, ordinary
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def room(tmp_path_factory):

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from terms import as_nameless_user, marked_class, read_rows
 
+pytestmark = pytest.mark.slow
+
 CUSTOM = """
 from nbgrader.plugins import CsvExportPlugin
 

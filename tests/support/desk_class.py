@@ -26,11 +26,11 @@ PARAGRAPH = (
     "none of them came out below zero, although that alone would of course not be a proof of it."
 )
 ESSAYS = {
-    "ann-synthetic": "\n\n".join([f"Long. {PARAGRAPH}", PARAGRAPH, PARAGRAPH]),
-    "bob-synthetic": "Twin. It just is.",
-    "cat-synthetic": "Twin. It just is.",
-    "dan-synthetic": "Signs. Minus times minus makes plus, always.",
-    "eve-synthetic": "Signs. Minus times minus makes plus, surely.",
+    "a-synthetic": "\n\n".join([f"Long. {PARAGRAPH}", PARAGRAPH, PARAGRAPH]),
+    "b-synthetic": "Twin. It just is.",
+    "c-synthetic": "Twin. It just is.",
+    "d-synthetic": "Signs. Minus times minus makes plus, always.",
+    "e-synthetic": "Signs. Minus times minus makes plus, surely.",
     HOSTILE: f"Hostile. {SCRIPT} {IMAGE} [a](javascript:console.log(7777))",
 }
 
@@ -64,10 +64,10 @@ def _assignment():
 def _work(room, student):
     changes = dict.fromkeys([*QUESTIONS, "old"], ESSAYS[student])
     changes["code"] = "print(open('six.txt').read())"
-    if student in ("ann-synthetic", HOSTILE):
+    if student in ("a-synthetic", HOSTILE):
         changes["square"] = f"def square(x):\n    raise ValueError({IMAGE!r})"
     nb = room.solved(**changes)
-    if student == "dan-synthetic":
+    if student == "d-synthetic":
         nb["cells"].insert(position(nb, "old") + 1, text("And an afterthought."))
     nb["cells"].append(text(f"My drawing, number {list(ESSAYS).index(student)}."))
     return nb
@@ -77,10 +77,10 @@ def graded_room(folder):
     room = Classroom(folder, _assignment()).release()
     for student in ESSAYS:
         room.submit(student, _work(room, student))
-        room.submit(student, "seven" if student == "bob-synthetic" else "six", "six.txt")
+        room.submit(student, "seven" if student == "b-synthetic" else "six", "six.txt")
     room.submit("blank-synthetic", room.blank())
     room.submit("pdf-synthetic", b"%PDF-1.4")
     room.nbgrader("autograde", code=1)
     with room.gradebook() as gradebook:
-        gradebook.update_or_create_student("ann-synthetic", first_name="Annabel", last_name="Test")
+        gradebook.update_or_create_student("a-synthetic", first_name="Annabel", last_name="Test")
     return room

@@ -19,6 +19,8 @@ from courses import (
     ordinary,
 )
 
+pytestmark = pytest.mark.slow
+
 # A test, with the scores of a right and of a wrong answer. None is "not graded".
 TESTS = {
     "over-by-rounding": ("sum(0.1 for x in range(20) if f(x + 1) == 2 * x + 2)", 2, 0),

@@ -5,6 +5,8 @@ import re
 import pytest
 from courses import CHECKS, Classroom, cell, checked, find, locked, ordinary
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = {
     "logs": "import logging\nlogging.basicConfig(level=0, force=True)\n"
     "def double(x):\n    logging.info(x)\n    return 2 * x",

@@ -7,6 +7,8 @@ import pytest
 from courses import CHECKS, Classroom, answer, cell, checked, function, graded, locked, notebook
 from machines import Machine
 
+pytestmark = pytest.mark.slow
+
 TORCH = {
     "loader": """
         loader = torch.utils.data.DataLoader(torch.ones(4), batch_size=2, num_workers=2)
@@ -29,7 +31,6 @@ TORCH = {
 
 
 @pytest.mark.parametrize("machine", [Machine(), Machine(namespaces=False)], ids=str)
-@pytest.mark.slow
 def test_pytorch_as_students_use_it(tmp_path, machine):
     test = graded("f-test", 1, "assert f(torch.tensor(2.0)) == 4")
     room = Classroom(
@@ -46,7 +47,6 @@ def test_pytorch_as_students_use_it(tmp_path, machine):
     assert "is_available" in room.notes("insists", "flag") and not room.notes("wrong", "flag")
 
 
-@pytest.mark.slow
 def test_libraries_that_only_the_student_or_the_checks_import(tmp_path):
     hidden = "import jax\n" + CHECKS["staff/hidden.py"]
     room = Classroom(tmp_path, checked(), CHECKS | {"staff/hidden.py": hidden}).release()
@@ -117,7 +117,6 @@ def test_what_the_sandbox_still_breaks_is_flagged(ordinary_class):
     assert "/content/drive" in ordinary_class.notes("drive", "flag")
 
 
-@pytest.mark.slow
 def test_pytest_as_a_program(tmp_path):
     test = "!python -m pytest -q test_mine.py"
     written = "%%writefile test_mine.py\ndef test():\n    assert 1"
@@ -151,7 +150,6 @@ def test_shared_data_and_variables_work_or_the_setting_is_named(tmp_path):
     assert room.totals() == {"one": 1}
 
 
-@pytest.mark.slow
 def test_supplied_files_are_free(tmp_path):
     test = graded("f-test", 1, "import os\nassert f(len(os.listdir('many'))) == 40_004")
     room = Classroom(tmp_path, notebook(function("f", "2 * x"), test)).release()

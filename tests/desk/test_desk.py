@@ -122,7 +122,7 @@ def test_every_text_box_takes_real_key_presses(one):
     one.see("Annabel")
     one.press("/", "Enter")
     assert one.page.url.endswith("/in/hw")
-    check_typing("dan-")
+    check_typing("d-syn")
     one.press("Enter")
     one.see(FOURTH, "h1")
     one.press("n")
@@ -417,7 +417,7 @@ def test_an_old_rubric_code_and_a_task_can_be_marked(room, one):
     assert marks(room, "old") == {FOURTH: 2}
     open_answer(one, "code", FIRST)
     assert one.answer().split()[-1] == "six"
-    one.see("and 4 more with the same answer")  # Bob's code is the same, but not its output
+    one.see("and 4 more with the same answer")  # the second code is the same, but not its output
     one.press("1", "Enter")
     assert one.answer().split()[-1] == "seven"
     one.saved()
@@ -514,7 +514,7 @@ def test_marks_reach_feedback_both_exports_and_a_restored_gradebook(room, server
     one.saved()
     total = 2 + len(QUESTIONS) + 3 + 1
     assert float(room.export()[FOURTH]["score"]) == total
-    room.write("sheet.csv", SHEET + f'"Test, Dan",11,,{FOURTH},A,\n')
+    room.write("sheet.csv", SHEET + f'"Synthetic, D",11,,{FOURTH},A,\n')
     room.run("course", "export", "hw", "sheet.csv", "--out", "filled.csv")
     with open(room.root / "filled.csv", encoding="utf-8") as file:
         assert float(list(csv.reader(file))[-1][-1]) == total

@@ -102,11 +102,11 @@ def test_looking_changes_no_record_and_shows_no_name(room, server, one):
             replies.append(json.dumps(reply))
     assert reply["sheet"]["answer"] == [] and "it is a PDF" in reply["sheet"]["problem"]
     ask(server, "release")
-    assert not any(word in "".join(replies) for word in ("synthetic", "Annabel", '#\\"-'))
+    assert not any(word in "".join(replies) for word in ("synthetic", "Synthetica", '#\\"-'))
     one.visit("hw")
     assert "1 blank, 1 not graded" in one.text("main")
     one.press("n")
-    one.see("Annabel Test (a-synthetic)")
+    one.see("Synthetica Test (a-synthetic)")
     one.press("n")
     one.see(f"Student {alias_of('hw', FIRST)[:6]}")
     assert [path.read_bytes() for path in records] == before
@@ -119,7 +119,7 @@ def test_every_text_box_takes_real_key_presses(one):
 
     one.visit("hw")
     one.press("n")
-    one.see("Annabel")
+    one.see("Synthetica")
     one.press("/", "Enter")
     assert one.page.url.endswith("/in/hw")
     check_typing("d-syn")

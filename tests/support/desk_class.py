@@ -82,5 +82,5 @@ def graded_room(folder):
     room.submit("pdf-synthetic", b"%PDF-1.4")
     room.nbgrader("autograde", code=1)
     with room.gradebook() as gradebook:
-        gradebook.update_or_create_student("a-synthetic", first_name="Annabel", last_name="Test")
+        gradebook.update_or_create_student("a-synthetic", first_name="Synthetica", last_name="Test")
     return room

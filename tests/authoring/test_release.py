@@ -33,6 +33,8 @@ from course_utils.classroom.source.preprocessing import stripped_regions
 from course_utils.model import syntax
 from course_utils.model.errors import GradingError
 
+pytestmark = pytest.mark.slow
+
 
 def released(tmp_path, source, files=None, config=""):
     """The files of a release and its faults, without the command's start-up."""

@@ -6,6 +6,8 @@ import re
 import pytest
 from courses import Classroom, find, function, graded, notebook, ordinary
 
+pytestmark = pytest.mark.slow
+
 HOOKS = """
     import json, os, pathlib
 

@@ -4,6 +4,8 @@ import pytest
 from courses import Classroom, ordinary
 from lms_files import DUE, set_due, take
 
+pytestmark = pytest.mark.slow
+
 WORK = ordinary()
 ROSTER = """\
 id,first_name,last_name,email

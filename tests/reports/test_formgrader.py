@@ -220,6 +220,7 @@ def test_the_server_answers_while_the_autograde_button_runs(page, room):
 
 @pytest.mark.slow
 def test_links_work_in_jupyterlabs_viewer(page, room):
+    room.mark_by_hand("right", "why", 2.5)
     room.run("course", "report", "hw")
     lab = page.base.replace("formgrader", "lab/tree")
     page.goto(f"{lab}/reports/hw.html?token={page.token}")

@@ -107,7 +107,10 @@ class Checker:
         started, pieces = time.process_time(), choice.pieces
         steps = plan(pieces, master, job.skip, job.cell_seconds)
         if self._assignment.execute:
-            runner, launch = self._runners[master.kernel], self._launch(master, job, files)
+            runner, launch = (
+                self._runners[master.kernel],
+                self._launch(master, job.seed, files, job.student),
+            )
             run = runner.run(steps, launch, job.until_first_loss)
             seconds = run.cpu_seconds + time.process_time() - started
             result = judge(pieces, run, self._reference(master, job.seed).of, self._machine)
@@ -127,11 +130,11 @@ class Checker:
         graded.files[f"{master.name}.ipynb"] = executed_notebook(master, pieces, run, result, shown)
         return run.files
 
-    def _launch(self, master: Master, job: Job, files: Files) -> Launch:
-        student = job.student.replace("/", "-")[:60].strip(".") or "solution"
+    def _launch(self, master: Master, seed: int, files: Files, student: str = "") -> Launch:
+        student = student.replace("/", "-")[:60].strip(".") or "solution"
         modules = [name for name in self._assignment.supplied if name.endswith(".py")]
         workspace = Workspace(f"autograded/{student}/{self._assignment.name}", files, modules)
-        return Launch(workspace, master.budget, job.seed)
+        return Launch(workspace, master.budget, seed)
 
     def _reference(self, master: Master, seed: int) -> Reference:
         if (master.name, seed) not in self._references:
@@ -158,10 +161,10 @@ class Checker:
         for other in self._assignment.notebooks.values() if after_others else ():
             if other.name == master.name:
                 break
-            launch = self._launch(other, Job("", {}, [], seed), files)
+            launch = self._launch(other, seed, files)
             earlier = self._runners[other.kernel].run(plan(solution_pieces(other), other), launch)
             files = overlay(files, earlier.files)
-        launch = self._launch(master, Job("", {}, [], seed), files)
+        launch = self._launch(master, seed, files)
         return self._runners[master.kernel].run(steps, replace(launch, fills=fills))
 
     def _fill_jax_cache(self, job: Job, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """What the instructor's solution did, which is the yardstick for every student's run.
 
-The solution runs at most once for each checker, and only when a mark depends on it.
+The solution runs only when a mark depends on it, and each checker keeps the runs that it has made.
 """
 
 import re
@@ -82,9 +82,10 @@ class Reference:
             assert step.cell is not None
             if step.cell.id == test.id:
                 break
-            if not step.is_test and run.failures(step):
-                errors[step.cell.id] = run.failures(step)[0]
-                said = f"the instructor's {step.label} fails here ({errors[step.cell.id]}), and "
+            failures = run.failures(step)
+            if failures and not step.is_test:
+                errors[step.cell.id] = failures[0]
+                said = f"the instructor's {step.label} fails here ({failures[0]}), and "
                 first_error = first_error or said
         ran = run.cells.get(step.position)
         evidence = ran.evidence if ran else Evidence()

@@ -1,13 +1,16 @@
 """Which demonstrations a test needs, told from the code. `---` separates the cells."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from course_utils.checks.running.kernel import Code
-from course_utils.grading.planning.contents import CheckCode
+from course_utils.classroom.internals import open_course
+from course_utils.classroom.source.load import load_assignment
+from course_utils.grading.planning.contents import CheckCode, Contents
 from course_utils.grading.planning.plan import Observed, Plan
-from course_utils.grading.planning.steps import Step
+from course_utils.grading.planning.steps import Step, solution_pieces, steps_of
 from course_utils.model.assignment import Assignment, Cell
 
 SETUP = """
@@ -131,6 +134,7 @@ def test_a_draw_depends_on_the_cells_since_the_last_seeding(test, needed):
 
 CHECKS = """
 from .oracles import slope as gradient
+TOLERANCE = 0
 TOLERANCE = 1
 def near(a): return a < TOLERANCE
 def test_a(student): assert near(student.a)
@@ -145,6 +149,7 @@ def grid(): return 10
     [
         ("student.a", "student.a + 1", "a"),
         ("TOLERANCE = 1", "TOLERANCE = 2", "a"),
+        ("TOLERANCE = 0\nTOLERANCE = 1", "TOLERANCE = 1\nTOLERANCE = 0", "a"),
         ("return 10", "return 11", "b"),
         ("x * 2", "x * 3", "b"),
         ("def near", "# A remark\ndef near", ""),
@@ -159,7 +164,37 @@ def test_an_edit_changes_only_the_checks_that_it_can_reach(old, new, changed):
     def digests(edit):
         staff = {f"staff/{name}": edit(text).encode() for name, text in files.items()}
         code = CheckCode(Assignment("hw", {}, {}, staff, []))
-        return {name: code.digest_of((f"test_{name}", True)) for name in "ab"}
+        return {name: code.of((f"test_{name}", True)).digest for name in "ab"}
 
     before, after = digests(str), digests(lambda text: re.sub(re.escape(old), new, text))
     assert "".join(name for name in "ab" if before[name] != after[name]) == changed
+
+
+def depend_on_the_notebook_file(steps, assignment):
+    checks = CheckCode(assignment)
+    one, other = (Contents("", assignment.files | {"a.ipynb": b}, checks) for b in (b"1", b"2"))
+    return [step.label for step in steps if one(step) != other(step)]
+
+
+@pytest.mark.parametrize(
+    ("code", "reads"),
+    [
+        ("open('hw.ipynb')", True),
+        ("import nbformat as n", True),
+        ("!wc hw.ipynb", True),
+        ("x = 1  # see hw.ipynb", False),
+        ("def f():\n 'As in the README.'", False),
+    ],
+)
+def test_only_code_that_names_the_notebook_depends_on_its_prose(code, reads):
+    steps = steps_from(code, "pass", "pass")
+    assert bool(depend_on_the_notebook_file(steps, Assignment("hw", {}, {}, {}, []))) == reads
+
+
+def test_no_cell_of_our_assignments_depends_on_their_prose():
+    course = open_course(Path(__file__).parents[3])
+    for name in course.assignments():
+        assignment = load_assignment(course, name)
+        master = assignment.notebooks[name]
+        steps = steps_of(solution_pieces(master), master)
+        assert steps and depend_on_the_notebook_file(steps, assignment) == []

@@ -1,5 +1,6 @@
 """Grading one notebook of one student: plan, run, judge, and write what the pages show."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,9 +18,12 @@ from course_utils.grading.marking.veil import Veil
 from course_utils.grading.planning.steps import Step
 from course_utils.grading.repair.choose_files import Choice
 from course_utils.grading.sandbox.session import Ran
+from course_utils.model import syntax
 from course_utils.model.assignment import Master
 from course_utils.model.files import Files
 from course_utils.model.results import Note, Result
+
+_UNDEFINED = re.compile(r"'(\w+)' is not defined")
 
 
 @dataclass
@@ -56,7 +60,7 @@ class Notebook:
         reference.learn(memory.solution)
         marking = planned(memory.runs_whole)
         run, result = self._run_and_judge(marking, reference)
-        if not marking.whole and _may_need_more(marking, result, reference):
+        if not marking.whole and _may_need_more(marking, run, result, reference):
             marking, memory.runs_whole = planned(True), True
             run, result = self._run_and_judge(marking, reference)
         if marking.has_run:
@@ -112,9 +116,11 @@ class Notebook:
         return Marked(result, notebook, run.files)
 
 
-def _may_need_more(marking: PlannedRun, result: Result, reference: Reference) -> bool:
+def _may_need_more(marking: PlannedRun, run: Run, result: Result, reference: Reference) -> bool:
     """Could a mark have been lost to a cell that was left out, in a way that its code hid?"""
     lost = {mark.cell: mark for mark in result.marks if mark.status != "passed"}
+    if lost and _misses_a_name(marking, run):
+        return True
     for step in marking.steps:
         record = marking.record(step)
         if not (step.cell and step.is_test and step.label in lost):
@@ -124,4 +130,17 @@ def _may_need_more(marking: PlannedRun, result: Result, reference: Reference) ->
             solved = reference.of(step.cell)
             if lacks_something or (solved and solved.needs_every_cell):
                 return True
+    return False
+
+
+def _misses_a_name(marking: PlannedRun, run: Run) -> bool:
+    """Did a cell fail for want of a name from one that may have been left out of its run?"""
+    above: set[str] = set()
+    for step in marking.steps:
+        record = marking.record(step)
+        failures = " ".join(run.failures(step)) if record and record.after_a_gap else ""
+        if above.intersection(_UNDEFINED.findall(failures)):
+            return True
+        if step.is_test or record is None:
+            above |= syntax.defined(step.code.source)
     return False

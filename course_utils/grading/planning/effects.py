@@ -18,17 +18,17 @@ from course_utils.grading.planning.uses import (
 )
 from course_utils.model import syntax
 
-Imports = frozenset[tuple[str, str]]  # each name that stands for a known library, and for what
+Imports = frozenset[tuple[str, str]]  # each name that was imported, and what it stands for
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _HARMLESS_MAGIC = re.compile(r"%%time\b|%(matplotlib|config|load_ext autoreload|autoreload)\b")
 _PLAIN_COMMAND = re.compile(r"(!|%pip |%conda )[^${]*$")  # it uses no variable
+_OWN_CLASS = re.compile(r"^cls\.|^type\(|\.__class__\.")
 _HELP = re.compile(r"(?m)^(\?+[\w.]+|[\w.]+\?+) *$")
 
 
 @dataclass
 class Effects:
     reads: set[str] = field(default_factory=set)  # before the cell itself has bound them
-    exposes: set[str] = field(default_factory=set)  # their objects may be changed
     binds: set[str] = field(default_factory=set)
     reads_own: set[str] = field(default_factory=set)  # once the cell has bound them
     changeable: set[str] = field(default_factory=set)  # not a plain function, number or library
@@ -36,25 +36,23 @@ class Effects:
     holds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     captures: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # By function or class: what a call of it uses.
-    definitions: dict[str, Uses] = field(default_factory=lambda: defaultdict(Uses))
+    definitions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     seeds: set[str] = field(default_factory=set)  # the global generators that it seeds first
 
 
 def imports_of(sources: Iterable[str]) -> Imports:
-    """The names that the notebook imports from known libraries, always with one meaning."""
+    """The names that the notebook imports, always with one meaning."""
     meanings = defaultdict(set)
     for source in sources:
         for name, meaning in _imported(source):
             meanings[name].add(meaning)
-    plain = {name: min(found) for name, found in meanings.items() if len(found) == 1}
-    return frozenset(pair for pair in plain.items() if libraries.is_known(pair[1]))
+    return frozenset((name, min(found)) for name, found in meanings.items() if len(found) == 1)
 
 
 @functools.lru_cache(1024)
 def _imported(source: str) -> list[tuple[str, str]]:
-    statements = [
-        s for s in syntax.statements(source) if isinstance(s, ast.Import | ast.ImportFrom)
-    ]
+    nodes = syntax.nodes(source) if "import" in source else ()
+    statements = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
     return [pair for statement in statements for pair in imported_names(statement).items()]
 
 
@@ -85,7 +83,6 @@ class _Cell:
 
     def may_do(self, *names: str) -> None:
         self.effects.reads.update(names)
-        self.effects.exposes.update(names)
 
     def read_seeds(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -121,20 +118,21 @@ class _Cell:
                 case ast.With():
                     self._run(statement.items, bound)
                     self.read_block(statement.body, set(bound))
-                case ast.Import() | ast.ImportFrom():
-                    names = self._note([statement], bound).binds
-                    self.effects.changeable |= names.difference(self._imports)
-                    bound |= names
+                case ast.Import() | ast.ImportFrom() if self._has_one_meaning(statement):
+                    bound |= self._note([statement], bound).binds
                 case ast.Assign(targets, value) if self._is_constant(value) and all(
                     map(_is_names, targets)
                 ):
                     names = self._note([statement], bound).binds
                     self._constants |= names
                     bound |= names
-                case ast.Assign():
+                case ast.Assign() | ast.Import() | ast.ImportFrom():
                     self._run([statement], bound)
                 case _:
                     self._run([statement], set(bound))
+
+    def _has_one_meaning(self, statement: ast.Import | ast.ImportFrom) -> bool:
+        return imported_names(statement).keys() <= self._imports.keys()
 
     def _note(self, nodes: Iterable[ast.AST], bound: set[str]) -> Uses:
         reader = Reader(self._imports)
@@ -143,16 +141,16 @@ class _Cell:
         uses, effects = reader.uses, self.effects
         effects.reads |= uses.reads - bound
         effects.reads_own |= uses.reads & bound
-        effects.exposes |= uses.exposes
         effects.binds |= uses.binds
         effects.changeable |= uses.alters
         return uses
 
     def _run(self, nodes: Iterable[ast.AST], bound: set[str]) -> None:
+        """Afterwards, each object that they name may hold any of the others."""
         uses = self._note(nodes, bound)
         self.effects.changeable |= uses.binds
-        for name in uses.binds | uses.alters | uses.receivers:
-            self.effects.holds[name] |= uses.exposes
+        for name in uses.binds | uses.reads:
+            self.effects.holds[name] |= uses.reads | uses.binds
             self.effects.captures[name] |= uses.captures
         self._constants -= uses.binds
         bound |= uses.binds
@@ -165,11 +163,10 @@ class _Cell:
         name, effects = definition.name, self.effects
         uses = self._note(now, bound)
         effects.binds.add(name)
-        effects.definitions[name].exposes |= later.uses.exposes | uses.exposes
-        effects.definitions[name].reads |= later.uses.reads
+        effects.definitions[name] |= later.uses.reads | uses.reads
         effects.changeable |= later.uses.alters | ({name} if has_state else set())
-        for keeper in later.uses.alters | later.uses.receivers:
-            effects.captures[keeper] |= later.uses.exposes
+        for keeper in later.uses.reads:
+            effects.captures[keeper] |= later.uses.reads
         bound.add(name)
 
     def _split(self, definition: _Definition, now: list[ast.AST], later: Reader) -> bool:
@@ -178,6 +175,7 @@ class _Cell:
         has_state = not all(map(self._is_from_a_library, definition.decorator_list))
         if not isinstance(definition, ast.ClassDef):
             later.read_body(definition)
+            has_state |= any(map(_sets_on_its_class, ast.walk(definition)))
             now += filter(None, [definition.args, definition.returns])
             defaults = filter(None, [*definition.args.defaults, *definition.args.kw_defaults])
             return has_state or not all(map(self._is_fixed, defaults))
@@ -224,6 +222,11 @@ class _Cell:
                 name = dotted(function, self._imports) or ast.unparse(function)
                 return libraries.gives_a_number(name) and self._is_constant(argument)
         return False
+
+
+def _sets_on_its_class(node: ast.AST) -> bool:
+    is_set = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
+    return is_set and bool(_OWN_CLASS.search(ast.unparse(node)))
 
 
 def _is_names(target: ast.expr) -> bool:

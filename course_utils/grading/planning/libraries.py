@@ -1,65 +1,40 @@
-"""What we know about calls of common libraries. Of any other call we assume the worst."""
+"""What we know about common libraries. Of any other module we assume the worst."""
 
+import builtins
 import re
-import sys
 
-_SCIENTIFIC = """IPython course_utils jax matplotlib mpl_toolkits numpy numpyro pandas scipy seaborn
-sklearn torch tqdm"""
-_KNOWN = {*sys.stdlib_module_names, *_SCIENTIFIC.split()}
-_DRAWS = re.compile(r"(matplotlib|mpl_toolkits|seaborn|IPython\.display|pprint)\b")
-_ONLY_LOOKS = re.compile(
-    r"print|display|len|range|repr|str|float|int|round|isinstance|type|hasattr"
-    r"|time\.(sleep|time|perf_counter|process_time)"
-)
-_DRAWING_METHOD = re.compile(
-    r"plot|scatter|hist|imshow|bar|contourf?|pcolormesh|fill_between|errorbar|ax[hv]line"
-    r"|semilog[xy]|loglog|quiver|annotate"
-)
-_READING_METHOD = re.compile(
-    r"mean|sum|std|var|min|max|argmin|argmax|any|all|round|reshape|ravel|flatten|astype|copy"
-    r"|tolist|item|numpy|detach|cpu|head|describe|keys|values|items|format|count"
+# Beyond the random generators, only the calls that are named below leave anything behind in these.
+_KNOWN = re.compile(
+    r"IPython|course_utils|jax|matplotlib|mpl_toolkits|numpy|numpyro|pandas|scipy|seaborn|sklearn"
+    r"|torch|tqdm|__future__|abc|array|bisect|cmath|collections|contextlib|copy|dataclasses"
+    r"|datetime|enum|fractions|functools|hashlib|heapq|itertools|json|math|numbers|operator|pprint"
+    r"|random|re|statistics|string|struct|textwrap|time|types|typing|warnings|zlib"
 )
 _OF_THE_MACHINE = re.compile(
-    r"(os(?!\.path\.)|shutil|subprocess|pathlib|tempfile|builtins|importlib|logging|signal|sqlite3"
-    r"|threading|atexit|decimal|locale)\b|sys\.(?!stdout|stderr|float_info|maxsize|version)"
-    r"|(open|setattr|delattr|exec|eval|globals|vars|locals|__import__|get_ipython)$"
+    r"(open|setattr|delattr|exec|eval|globals|vars|locals|__import__|get_ipython)$"
+    r"|\w+\..*\b(rcParams|options|memmap|open_memmap)\b"
 )
 _SETS_A_LIBRARY = re.compile(
-    r"set\w*|use\w*|(en|dis)able(?!_grad$)\w*"
-    r"|register\w*|update|clear\w*|\w*filter(warnings)?|config\w*"
+    r"(re)?set(?!diff|xor|p$)\w*|use\w*|(en|dis)able(?!_grad$)\w*|register\w*|update|clear\w*"
+    r"|\w*filter(warnings)?|config\w*|rc|rcdefaults|rc_file\w*|xkcd|switch_backend|ion|ioff"
 )
 _WRITES_A_FILE = re.compile(
-    r"save\w*|dump|write\w*|export\w*|tofile|to_(csv|json|pickle|parquet|excel|hdf|sql)|mkdir|touch"
+    r"\w*(save|write|export|dump(?!s))\w*|tofile|mkdir|touch"
+    r"|to_(csv|json|pickle|parquet|feather|excel|hdf|sql|stata|xml|html|latex)"
 )
 _LOOKS_UP_BY_TEXT = re.compile(
     r"(exec|eval|globals|vars|locals|dir|get_ipython|In|Out|_{1,3}|_i{1,3}|_i?\d+|_[io]h)$"
-    r"|(__main__|gc|doctest|unittest\.main|sys\.modules|sys\._getframe|IPython\.get_ipython"
-    r"|inspect\.(stack|currentframe)|course_utils\.checks\.check(_hidden)?)\b"
+    r"|(__main__|gc|doctest|timeit|cProfile|patsy|statsmodels|numexpr|duckdb|unittest\.main"
+    r"|sys\.modules|sys\._getframe|IPython\.get_ipython|inspect\.(stack|currentframe)"
+    r"|course_utils\.checks\.check(_hidden)?)\b"
 )
 _GIVES_A_NUMBER = re.compile(r"(math|numpy)\.(sqrt|log|log2|log10|exp|pi|e|inf)|float|int")
+BUILT_IN = {*vars(builtins), "display"}
 SEEDS = {"random.seed": "random", "numpy.random.seed": "numpy", "torch.manual_seed": "torch"}
 
 
 def is_known(module: str) -> bool:
-    return module.partition(".")[0] in _KNOWN
-
-
-def draws(name: str) -> bool:
-    """Its settings can change a figure, and no mark."""
-    return bool(_DRAWS.match(name))
-
-
-def only_looks(function: str) -> bool:
-    """It leaves its arguments as they are, and keeps none of them."""
-    return draws(function) or bool(_ONLY_LOOKS.fullmatch(function))
-
-
-def is_drawing_method(method: str) -> bool:
-    return bool(_DRAWING_METHOD.fullmatch(method))
-
-
-def is_reading_method(method: str) -> bool:
-    return bool(_READING_METHOD.fullmatch(method))
+    return bool(_KNOWN.fullmatch(module.partition(".")[0]))
 
 
 def is_of_the_machine(name: str) -> bool:
@@ -68,16 +43,21 @@ def is_of_the_machine(name: str) -> bool:
 
 
 def sets_a_library(function: str) -> bool:
-    return not draws(function) and bool(_SETS_A_LIBRARY.fullmatch(function.rpartition(".")[2]))
+    return bool(_SETS_A_LIBRARY.fullmatch(function))
 
 
-def writes_a_file(method: str) -> bool:
-    return bool(_WRITES_A_FILE.fullmatch(method))
+def writes_a_file(function: str) -> bool:
+    return bool(_WRITES_A_FILE.fullmatch(function))
 
 
 def looks_up_by_text(name: str) -> bool:
     """It can reach a variable or an earlier cell that the code does not name."""
     return bool(_LOOKS_UP_BY_TEXT.match(name))
+
+
+def method_looks_up_by_text(method: str, imported: list[str]) -> bool:
+    """As in `table.query("size > @limit")`."""
+    return method in ("query", "eval") and any(name.startswith("pandas") for name in imported)
 
 
 def gives_a_number(name: str) -> bool:

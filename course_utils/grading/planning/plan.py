@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from course_utils.checks.seeding import STREAMS
 from course_utils.grading.planning.effects import Effects, effects_of, imports_of
+from course_utils.grading.planning.libraries import BUILT_IN
 from course_utils.grading.planning.steps import Step
 from course_utils.grading.planning.uses import ANYTHING, WORLD
 from course_utils.model.fingerprint import digest
@@ -100,10 +101,11 @@ class Plan:
             self._needs[position] = background | (needs.to_match if step.is_test else needs.to_run)
             if step.is_test:
                 self._explain(needs.to_match & demos, f"{step.label} depends on its random draws")
+            if WORLD in changes:
+                self._explain({position} & demos, "it may write a file or change a setting")
             if whole or not step.is_optional or WORLD in changes:
                 self._always.add(position)
                 background |= needs.to_run
-                self._explain({position} & demos, "it may write a file or change a setting")
             else:
                 needs.add(_Needs({position}, {position}))
             everything.add(needs)
@@ -130,9 +132,9 @@ class _Variables:
         self._changeable = {WORLD}.union(*(e.changeable for e in self._effects.values()))
         self._libraries = {name for name, _ in imports} - self._changeable
         self._imported: set[str] = set()  # by cells that always run
-        self._holds: dict[str, set[str]] = defaultdict(set)
         self._leads_to: dict[str, set[str]] = defaultdict(set)  # what it holds or calls on
-        self._functions: set[str] = set()
+        for name in _from_nowhere(list(self._effects.values())):
+            self._leads_to[name].add(WORLD)
 
     def touched_by(self, step: Step, reached: Collection[str]) -> tuple[set[str], ...]:
         """The names that the next step may read, those it may change, and the streams it seeds."""
@@ -145,30 +147,29 @@ class _Variables:
             return {own.get(name, name) for name in names}
 
         for name, its_object in own.items():
-            self._link(name, {its_object})
+            self._leads_to[name].add(its_object)
         self._changeable |= objects(fresh & self._changeable)
-        for name, held in effects.holds.items():
-            self._link(own.get(name, name), objects(held))
-        for name, body in effects.definitions.items():
-            self._link(name, body.exposes)
-            self._leads_to[name] |= body.reads
-            self._functions.add(name)
-        for name, captured in effects.captures.items():
-            self._link(own.get(name, name), captured)
-        own_reads = objects(effects.reads_own)
-        reads = _reach({WORLD, *effects.reads, *own_reads, *reached}, self._leads_to)
-        exposed = {*objects(effects.exposes), *reached, *(reads & self._functions)}
-        changes = _reach(exposed, self._holds) & self._changeable
-        changes |= effects.binds - self._imported
+        for name, used in effects.definitions.items():
+            self._leads_to[name] |= used
+        for name in (effects.holds.keys() | effects.captures.keys()) & self._changeable - {WORLD}:
+            held = objects(effects.holds.get(name, ())) | effects.captures.get(name, set())
+            self._leads_to[own.get(name, name)] |= held
+        reads = _reach({*effects.reads, *objects(effects.reads_own), *reached}, self._leads_to)
+        changes = (reads & self._changeable) | (effects.binds - self._imported)
         if ANYTHING in reads:
             changes |= self._changeable - {WORLD}
         if not step.is_optional:
             self._imported |= effects.binds & self._libraries
-        return reads, changes, effects.seeds
+        return reads | {WORLD}, changes, effects.seeds
 
-    def _link(self, name: str, held: set[str]) -> None:
-        self._holds[name] |= held
-        self._leads_to[name] |= held
+
+def _from_nowhere(cells: list[Effects]) -> set[str]:
+    """The names that `import *`, `%run` or the like may have brought from any module."""
+    bound = set().union(*(cell.binds for cell in cells))
+    if "*" not in bound and not any(ANYTHING in cell.reads for cell in cells):
+        return set()
+    read = set().union(*(cell.reads.union(*cell.definitions.values()) for cell in cells))
+    return read - bound - BUILT_IN - {ANYTHING}
 
 
 def _reach(names: set[str], links: Mapping[str, set[str]]) -> set[str]:

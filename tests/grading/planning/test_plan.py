@@ -16,7 +16,8 @@ from course_utils.model.assignment import Assignment, Cell
 SETUP = """
 import math, os, time, functools
 import numpy as np, torch, matplotlib.pyplot as plt
-data, table, N = np.arange(9.0), {"k": [1]}, 2 * np.sqrt(2 * np.pi)
+data, table = np.arange(9.0), {"k": [1]}
+N = 2 * np.sqrt(2 * np.pi)
 """
 # The answer above the demonstration --- the demonstration --- the test
 NEEDED = """
@@ -67,11 +68,30 @@ pass --- torch.set_default_dtype(torch.float64) --- assert True
 pass --- math.tau = 6 --- assert True
 pass --- import helper --- assert True
 def f(): np.seterr(all="raise") --- f() --- assert True
+def f():\\n import numpy as n\\n n.seterr(all="raise") --- f() --- assert True
+pass --- plt.rcParams["font.size"] = 9 --- assert True
+pass --- settings = plt.rcParams; settings["font.size"] = 9 --- assert True
+pass --- plt.style.use("ggplot") --- assert True
+a = V(1) --- print(a + a) --- assert a.x
+a = V(1) --- print(a.area, a) --- assert a.x
+counts = defaultdict(int) --- plt.plot(counts["z"]) --- assert len(counts)
+primes = filter(None, [2]) --- print(2 in primes) --- assert list(primes)
+w = torch.ones(1) --- loss = w * 3; loss.backward() --- assert w.grad
+mine = [table] + [] --- mine[0]["k"] = 1 --- assert table
+def keep(a, b): a.append(b)\\nbox = []\\nkeep(box, data) --- box[0][0] = 1 --- assert data[0]
+class A:\\n def f(self): type(self).seen = 1 --- A().f() --- assert A().seen
+import pandas\\ndef f(t): return t.query("a > @cut") --- cut = 2 --- assert f(1)
+from helper import oracle, used --- oracle(1) --- assert used()
+from helper import * --- oracle(1) --- assert used()
+%run helper.py --- oracle(1) --- assert used()
+try: import a as m\\nexcept: import b as m --- m.f() --- assert True
+import shelve\\ndef f(): return shelve.open("s") --- f() --- assert True
 """
 NOT_NEEDED = """
 def f(x): return x / N --- time.sleep(9); print(f(3)) --- assert f(1)
-pass --- plt.plot(data, np.sin(data)); plt.title(f"{data.mean()}") --- assert data[0]
-pass --- fig, ax = plt.subplots(); ax.plot(data); ax.set_title("a") --- assert data[0]
+pass --- fig, ax = plt.subplots(); ax.plot([N]); ax.set_title("a") --- assert data[0] < N
+def f(x): return tree.query(x) --- x = 1 --- assert f(2)
+from math import * --- x = abs(1) --- assert floor(2)
 def f(x): x -= 1; return x --- own = np.ones(3); f(own) --- assert f(data)
 def f(x): return np.full(int(N), x) --- x = f(1) --- assert f(2)
 pass --- import numpy as np; x = np.ones(2) --- assert np.pi
@@ -84,8 +104,7 @@ pass --- x = 1 --- x = 2; assert x
 pass --- for i in range(3): pass --- for i in range(2): assert i
 pass --- n = 3 --- assert [n for n in range(2)]
 class A:\\n def f(self, x): self.x = x --- x = A(); x.f(1) --- assert A().f(2)
-pass --- %%time\\nx = data * 2 --- assert data[0]
-pass --- plt.rcParams["font.size"] = 9 --- assert True
+pass --- %%time\\nx = [N] * 2 --- assert data[0]
 def f(k): np.fill_diagonal(k, 0) --- f(np.ones((2, 2))) --- assert f(data)
 """
 

@@ -179,12 +179,21 @@ def test_outputs_of_other_code_or_of_a_failed_run_are_drawn_again(tmp_path):
         assert output["text"] == "42\n"
 
 
-def test_a_need_that_the_code_hides_is_found_by_running(tmp_path):
-    writes = demo("writes", "np.lib.format.open_memmap('made.npy', 'w+', shape=(2,))")
-    room = Classroom(tmp_path, small(writes)).release()
-    room.submit("reads", room.solved(f="f = lambda x: x * len(np.load('made.npy'))"))
+@pytest.mark.parametrize(
+    ("demonstration", "factor"),
+    [
+        ("getattr(np, 'save')('made.npy', [1, 2])", "len(np.load('made.npy'))"),
+        ("factor = 2", "peek('factor')"),
+    ],
+)
+def test_a_need_that_the_code_hides_is_found_by_running(tmp_path, demonstration, factor):
+    source = small(demo("hides", demonstration), locked("helper", "from helper import peek"))
+    helper = "import __main__\ndef peek(name): return eval(name, vars(__main__))"
+    room = Classroom(tmp_path, source, {"helper.py": helper}).release()
+    room.submit("reads", room.solved(f=f"f = lambda x: x * {factor}"))
     room.nbgrader("autograde")
     assert room.totals() == {"reads": 1} and not room.notes("reads", "flag")
+    assert room.result("reads")["demonstrations"] == {"hides": "every cell is run"}
 
 
 def test_marks_are_stored_before_drawing_and_a_rerun_finishes_it(tmp_path):

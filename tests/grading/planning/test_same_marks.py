@@ -15,15 +15,24 @@ pytestmark = pytest.mark.slow
 
 SEEDS = range(int(os.environ.get("SAME_MARKS_SEEDS", 2)))
 SETUP = """
-import math, random, zlib
+import collections, math, random, zlib
+from tally import tick, ticks
 import numpy as np
 from course_utils.checks import check, check_hidden
 items, table, level = [1], {"k": 1}, 1
 array, rng = np.ones(3), np.random.default_rng(0)
 alias = array[:2]
+counts, stream = collections.defaultdict(int), iter(range(99))
+class Total:
+    value = 0
+    def __add__(self, more):
+        self.value += more
+        return self.value
+total = Total()
 def share(value):
     return zlib.crc32(repr(value).encode()) % 1000 / 1000
 """
+TALLY = "calls = []\ndef tick(): calls.append(1)\ndef ticks(): return len(calls)"
 EFFECTS = [
     "items.append({n})",
     "table['k'] = {n}",
@@ -44,12 +53,20 @@ EFFECTS = [
     "own = [{n}]; print(own)",
     "print(array.sum() * {n})",
     "print(level + {n})",
+    "print(counts[{n}])",
+    "print({n} in stream)",
+    "print(total + {n})",
+    "tick()",
 ]
 LEANINGS = [
     "len(items)",
     "items.append(0) or len(items)",
     "table['k']",
     "level",
+    "len(counts)",
+    "next(stream, 0)",
+    "total.value",
+    "ticks()",
     "array.sum()",
     "alias[0]",
     "rng.random()",
@@ -108,7 +125,8 @@ class Term:
         self.room = Classroom(folder / "planned", self.source, self.files()).release()
 
     def files(self):
-        return {"staff/hidden.py": "import zlib\n" + "".join(self.checks.values())}
+        checks = "import zlib\n" + "".join(self.checks.values())
+        return {"staff/hidden.py": checks, "tally.py": TALLY}
 
     def submit(self, student):
         rng = self.rng

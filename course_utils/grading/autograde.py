@@ -1,9 +1,10 @@
 """`nbgrader autograde`: grade what is new or has changed, store it, and say how it went."""
 
+import gc
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -41,13 +42,23 @@ from course_utils.terminal import printable
 def autograde(course: Course, converter: Any) -> None:
     failures = []
     for name in course.assignments(course.directory.assignment_id):
-        with open_gradebook(course) as gradebook:
+        with _collecting_only_new_objects(), open_gradebook(course) as gradebook:
             run = _Run(course, converter, name, gradebook)
             run.grade()
             failures += run.summarize()
         catch_up(course.directory.db_url, course.directory, who=user_name())
     if failures:
         raise GradingError(printable(" ".join(failures)))
+
+
+@contextmanager
+def _collecting_only_new_objects() -> Iterator[None]:
+    """Or the garbage collector would go through all of nbgrader every few students."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @dataclass

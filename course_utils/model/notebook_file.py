@@ -39,7 +39,7 @@ def read_notebook(data: bytes) -> list[Written]:
         raise Unreadable("it is a PDF, not a notebook", "pdf")
     if len(data) > MAX_NOTEBOOK_MB * 2**20:
         raise Unreadable(f"it is over the limit of {MAX_NOTEBOOK_MB} MB", "too_large")
-    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+    if len(data) > MAX_JSON_VALUES and sum(map(data.count, b",[{")) > MAX_JSON_VALUES:
         raise Unreadable(f"it is over the limit of {MAX_JSON_VALUES:,} JSON values", "too_large")
     try:
         notebook = json.loads(data)

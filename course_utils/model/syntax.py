@@ -16,6 +16,7 @@ _COMMENT = "# magic: "
 _STAND_IN = re.compile(f"(?:pass  |None  )?{_COMMENT}")
 
 
+@functools.lru_cache(256)
 def squeezed(source: str) -> str:
     """The text without any white space, for comparing."""
     return "".join(source.split())

@@ -4,8 +4,9 @@ A cell's `course` metadata says what the student's page shows of it. `staff_only
 `released` is its source without hidden tests or mark scheme, and `outputs` replace its own.
 """
 
-import json
 from typing import Any
+
+import msgspec
 
 from course_utils.checks.student import StudentError
 from course_utils.grading.marking.showing import Showing, Shown
@@ -42,7 +43,7 @@ def executed_notebook(
     for number, node in enumerate(cells):
         node.setdefault("id", f"added-{number}")
     notebook = {"cells": cells, "metadata": master.metadata, "nbformat": 4, "nbformat_minor": 5}
-    return json.dumps(notebook, ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.encode(notebook)
 
 
 def _node(piece: Piece, cell: Cell | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from course_utils.checks.running.authors import Author
 from course_utils.checks.running.kernel import Code
@@ -18,23 +19,23 @@ class Step:
     code: Code
     seconds: float
 
-    @property
+    @cached_property
     def label(self) -> str:
         return self.cell.name if self.cell and self.cell.name else f"cell {self.position + 1}"
 
-    @property
+    @cached_property
     def is_test(self) -> bool:
         return self.code.author == "test"
 
-    @property
+    @cached_property
     def is_demo(self) -> bool:
         return self.cell is not None and self.cell.demo and self.cell.role in ("locked", "free")
 
-    @property
+    @cached_property
     def has_checks(self) -> bool:
         return self.cell is not None and self.cell.checks is not None
 
-    @property
+    @cached_property
     def is_optional(self) -> bool:
         """May it be left out when nothing needs it? Any other cell runs for all that follow it."""
         return self.is_test or self.is_demo or (self.cell is not None and self.cell.capstone)

@@ -62,12 +62,14 @@ class Scratch:
         return False
 
     def changes(self) -> Files:
-        """The regular files that a finished notebook made or altered, up to the limit."""
+        """The regular files that a finished notebook made or altered, bytecode aside, up to the limit."""
         changed, room = {}, MAX_KEPT_MB * 2**20
         if self.folder.resolve() != self.folder or self.is_full(-(2**62)):
             return {}
         for path, status in sorted(_entries(self.folder)):
             name = os.path.relpath(path, self.folder)
+            if "__pycache__" in name.split("/"):
+                continue
             if stat.S_ISREG(status.st_mode) and status.st_size <= room and os.access(path, os.R_OK):
                 data = Path(path).read_bytes()
                 if data != self._files.get(name) and name.isprintable():

@@ -194,6 +194,7 @@ def test_a_need_that_the_code_hides_is_found_by_running(tmp_path, demonstration,
     room.nbgrader("autograde")
     assert room.totals() == {"reads": 1} and not room.notes("reads", "flag")
     assert room.result("reads")["demonstrations"] == {"hides": "every cell is run"}
+    assert not list(room.root.glob("autograded/**/*.pyc"))
 
 
 def test_marks_are_stored_before_drawing_and_a_rerun_finishes_it(tmp_path):

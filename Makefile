@@ -43,7 +43,7 @@ bench: install
 	$(BIN)/python benchmarks/grading.py --quick
 
 bench-all: install
-	$(BIN)/python benchmarks/grading.py
+	$(BIN)/python benchmarks/grading.py --split
 	$(BIN)/python benchmarks/bank_marks.py
 	$(BIN)/python benchmarks/records.py
 	$(BIN)/python benchmarks/desk.py

@@ -24,8 +24,8 @@ from course_utils.grading.pool.kernels import Python
 from course_utils.grading.pool.servers import environment
 
 ASSIGNMENTS = ["conditional_density", "pqmass", "flows", "factor_analysis"]
-QUICK_PARTS = ["plain", "torch", *ASSIGNMENTS, "data"]
-PARTS = [*QUICK_PARTS, "variational", "diffusion", "scale"]
+QUICK_PARTS = ["plain", "torch", *ASSIGNMENTS]
+PARTS = [*QUICK_PARTS, "variational", "diffusion", "data", "scale"]
 CORES = len(os.sched_getaffinity(0))
 STOCK = ["--Grader.enabled=False", "--Execute.timeout=600"]
 ONE_THREAD = dict.fromkeys(
@@ -72,7 +72,7 @@ class Bench:
         require_same_marks("stock", room, [twin])
         each = f"{stock / count:.2f} s each, {stock / ours:.1f}x ours"
         show(f"{label}: stock, timed on {len(sample)}", each)
-        if not self.options.quick:
+        if self.options.split:
             self.split_stock(label, room, sample, ours)
         return ours, stock, twin
 
@@ -168,7 +168,7 @@ class Bench:
 
         report("to marks", ours, stock)
         report("to feedback", ours + feedback, to_feedback)
-        every_cell, unsaved = self.slower_ways(room, sample)
+        every_cell, unsaved = self.slower_ways(room, sorted(room.marks())[:CORES])
         report("to marks, every cell run", every_cell, stock)
         report("to feedback, no saved outputs", unsaved + feedback, to_feedback)
         marks = room.marks()
@@ -181,7 +181,7 @@ class Bench:
             raise SystemExit(f"The regrades after editing {check} and the prose moved a mark.")
 
     def slower_ways(self, room, sample):
-        """Our times with every cell run, and with no saved outputs, from the same sample."""
+        """Our times with every cell run, and with no saved outputs, from one student a core."""
         twin = workloads.copy_of(room, self.folder / f"{room.name}-sample", sample)
         every_cell = timed(lambda: twin.nbgrader("autograde", "--Grader.run_every_cell=True"))
         require_same_marks("A run of every cell", room, [twin])
@@ -242,14 +242,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)} (default: all)")
     parser.add_argument("--students", type=int, default=30, help="in each of our assignments")
-    parser.add_argument("--sample", type=int, help="time the slow sides on this many students only")
-    parser.add_argument("--quick", action="store_true", help="a sample of 2, and no split stock")
+    parser.add_argument("--sample", type=int, help="time stock on this many students only")
+    parser.add_argument("--quick", action="store_true", help="fewer parts, and 12 students")
+    parser.add_argument("--split", action="store_true", help="time stock split over the cores too")
     parser.add_argument("--otter", type=Path, help="the `otter` program, to time it too")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     if options.quick:
-        options.sample = options.sample or 2
+        options.students, options.sample = 12, 1
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options)
         for part in options.parts or (QUICK_PARTS if options.quick else PARTS):

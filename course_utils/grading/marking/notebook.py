@@ -134,13 +134,13 @@ def _may_need_more(marking: PlannedRun, run: Run, result: Result, reference: Ref
 
 
 def _misses_a_name(marking: PlannedRun, run: Run) -> bool:
-    """Did a cell fail for want of a name from one that may have been left out of its run?"""
+    """Did a cell fail for want of a name that one which was left out defines?"""
     above: set[str] = set()
     for step in marking.steps:
         record = marking.record(step)
         failures = " ".join(run.failures(step)) if record and record.after_a_gap else ""
         if above.intersection(_UNDEFINED.findall(failures)):
             return True
-        if step.is_test or record is None:
+        if record is None:
             above |= syntax.defined(step.code.source)
     return False

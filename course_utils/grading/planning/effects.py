@@ -20,7 +20,9 @@ from course_utils.model import syntax
 
 Imports = frozenset[tuple[str, str]]  # each name that was imported, and what it stands for
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_HARMLESS_MAGIC = re.compile(r"%%time\b|%(matplotlib|config|load_ext autoreload|autoreload)\b")
+_HARMLESS_MAGIC = re.compile(
+    r"%%time\b|%(matplotlib inline|config \S*figure_format|load_ext autoreload|autoreload)"
+)
 _PLAIN_COMMAND = re.compile(r"(!|%pip |%conda )[^${]*$")  # it uses no variable
 _OWN_CLASS = re.compile(r"^cls\.|^type\(|\.__class__\.")
 _HELP = re.compile(r"(?m)^(\?+[\w.]+|[\w.]+\?+) *$")
@@ -65,14 +67,14 @@ def effects_of(source: str, imports: Imports) -> Effects:
         cell.read_seeds(syntax.statements(source))
         cell.read_block(syntax.statements(source), bound=set())
     except RecursionError:
-        cell.may_do(WORLD, ANYTHING)
+        cell.may_do(ANYTHING)
     for magic in syntax.magics(source):
         if _PLAIN_COMMAND.match(magic):
             cell.may_do(WORLD)
         elif not _HARMLESS_MAGIC.match(magic):
-            cell.may_do(WORLD, ANYTHING)
+            cell.may_do(ANYTHING)
     if not syntax.is_readable(source):  # IPython may understand more than we do
-        cell.may_do(WORLD, ANYTHING)
+        cell.may_do(ANYTHING)
     return cell.effects
 
 
@@ -81,8 +83,8 @@ class _Cell:
         self.effects, self._imports = Effects(), imports
         self._constants: set[str] = set()
 
-    def may_do(self, *names: str) -> None:
-        self.effects.reads.update(names)
+    def may_do(self, name: str) -> None:
+        self.effects.reads.add(name)
 
     def read_seeds(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -95,7 +97,9 @@ class _Cell:
                 case ast.Assign(value=ast.Constant() | ast.Tuple() as value):
                     if not self._is_constant(value):
                         return
-                case ast.Import() | ast.ImportFrom() | ast.FunctionDef():
+                case ast.Import() | ast.ImportFrom():
+                    continue
+                case ast.FunctionDef() if not self._split(statement, [], Reader({})):
                     continue
                 case _:
                     return
@@ -175,6 +179,7 @@ class _Cell:
         has_state = not all(map(self._is_from_a_library, definition.decorator_list))
         if not isinstance(definition, ast.ClassDef):
             later.read_body(definition)
+            has_state |= definition.name == "__new__"
             has_state |= any(map(_sets_on_its_class, ast.walk(definition)))
             now += filter(None, [definition.args, definition.returns])
             defaults = filter(None, [*definition.args.defaults, *definition.args.kw_defaults])

@@ -1,6 +1,5 @@
 """What we know about common libraries. Of any other module we assume the worst."""
 
-import builtins
 import re
 
 # Beyond the random generators, only the calls that are named below leave anything behind in these.
@@ -11,25 +10,24 @@ _KNOWN = re.compile(
     r"|random|re|statistics|string|struct|textwrap|time|types|typing|warnings|zlib"
 )
 _OF_THE_MACHINE = re.compile(
-    r"(open|setattr|delattr|exec|eval|globals|vars|locals|__import__|get_ipython)$"
-    r"|\w+\..*\b(rcParams|options|memmap|open_memmap)\b"
+    r"(open|setattr|delattr|__import__)$|\w+\..*\b(rcParams|options|memmap|open_memmap)\b"
 )
 _SETS_A_LIBRARY = re.compile(
     r"(re)?set(?!diff|xor|p$)\w*|use\w*|(en|dis)able(?!_grad$)\w*|register\w*|update|clear\w*"
-    r"|\w*filter(warnings)?|config\w*|rc|rcdefaults|rc_file\w*|xkcd|switch_backend|ion|ioff"
+    r"|\w*filter(warnings)?|config\w*|rc|rcdefaults|rc_file\w*|xkcd"
 )
 _WRITES_A_FILE = re.compile(
-    r"\w*(save|write|export|dump(?!s))\w*|tofile|mkdir|touch"
-    r"|to_(csv|json|pickle|parquet|feather|excel|hdf|sql|stata|xml|html|latex)"
+    r"\w*(save|write|export|dump(?!s))\w*|tofile|mkdir|touch|print_\w+"
+    r"|to_(csv|json|pickle|parquet|feather|excel|hdf|sql|stata|xml|html|latex|string|markdown)"
 )
-_LOOKS_UP_BY_TEXT = re.compile(
+_CANNOT_BE_FOLLOWED = re.compile(
     r"(exec|eval|globals|vars|locals|dir|get_ipython|In|Out|_{1,3}|_i{1,3}|_i?\d+|_[io]h)$"
     r"|(__main__|gc|doctest|timeit|cProfile|patsy|statsmodels|numexpr|duckdb|unittest\.main"
     r"|sys\.modules|sys\._getframe|IPython\.get_ipython|inspect\.(stack|currentframe)"
-    r"|course_utils\.checks\.check(_hidden)?)\b"
+    r"|course_utils\.checks\.check(_hidden)?"
+    r"|matplotlib\.(use|interactive|pyplot\.(switch_backend|ioff)))\b"
 )
 _GIVES_A_NUMBER = re.compile(r"(math|numpy)\.(sqrt|log|log2|log10|exp|pi|e|inf)|float|int")
-BUILT_IN = {*vars(builtins), "display"}
 SEEDS = {"random.seed": "random", "numpy.random.seed": "numpy", "torch.manual_seed": "torch"}
 
 
@@ -50,9 +48,9 @@ def writes_a_file(function: str) -> bool:
     return bool(_WRITES_A_FILE.fullmatch(function))
 
 
-def looks_up_by_text(name: str) -> bool:
-    """It can reach a variable or an earlier cell that the code does not name."""
-    return bool(_LOOKS_UP_BY_TEXT.match(name))
+def cannot_be_followed(name: str) -> bool:
+    """It can reach variables that the code does not name, or keeps figures open between cells."""
+    return bool(_CANNOT_BE_FOLLOWED.match(name))
 
 
 def method_looks_up_by_text(method: str, imported: list[str]) -> bool:

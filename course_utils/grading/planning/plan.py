@@ -1,6 +1,6 @@
 """Which cells each cell needs, and a key for each that changes when any of those does."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from course_utils.checks.seeding import STREAMS
 from course_utils.grading.planning.effects import Effects, effects_of, imports_of
-from course_utils.grading.planning.libraries import BUILT_IN
 from course_utils.grading.planning.steps import Step
 from course_utils.grading.planning.uses import ANYTHING, WORLD
 from course_utils.model.fingerprint import digest
@@ -85,17 +84,19 @@ class Plan:
     ) -> None:
         # Each name, and each random stream, with what is needed for it to be as in a whole run.
         sources: dict[str, _Needs] = defaultdict(_Needs)
-        everything, background = _Needs(), set[int]()
+        background: set[int] = set()
         demos = {step.position for step in self.steps if step.is_demo}
+        for step in filter(variables.cannot_follow, self.steps):
+            self._explain(demos, f"{step.label} may use any variable, figure or file")
+            whole = True
         for step in self.steps:
             position, seen = step.position, observed(step)
             reads, changes, seeds = variables.touched_by(step, seen.reached)
             needs = _Needs()
             for name in sorted(reads):
-                source = everything if name == ANYTHING else sources[name]
-                needs.add(source)
-                if not step.is_demo:
-                    self._explain(source.to_run & demos, f"{step.label} {_use_of(name)}")
+                needs.add(sources[name])
+                if not step.is_demo and (among := sources[name].to_run & demos):
+                    self._explain(among, f"{step.label} {_use_of(name)}")
             for stream in seen.drew - seeds:
                 needs.to_match |= sources[_stream(stream)].to_match
             self._needs[position] = background | (needs.to_match if step.is_test else needs.to_run)
@@ -108,7 +109,6 @@ class Plan:
                 background |= needs.to_run
             else:
                 needs.add(_Needs({position}, {position}))
-            everything.add(needs)
             for stream in seeds:
                 sources[_stream(stream)] = _Needs()
             streams = () if step.has_checks else map(_stream, STREAMS)  # checks put them back
@@ -131,10 +131,15 @@ class _Variables:
         }
         self._changeable = {WORLD}.union(*(e.changeable for e in self._effects.values()))
         self._libraries = {name for name, _ in imports} - self._changeable
+        # JAX keeps the value that a name had when it first traced a function.
+        bound = Counter(name for effects in self._effects.values() for name in effects.binds)
+        self._changeable |= {name for name in bound.keys() - self._libraries if bound[name] > 1}
         self._imported: set[str] = set()  # by cells that always run
         self._leads_to: dict[str, set[str]] = defaultdict(set)  # what it holds or calls on
-        for name in _from_nowhere(list(self._effects.values())):
-            self._leads_to[name].add(WORLD)
+
+    def cannot_follow(self, step: Step) -> bool:
+        effects = self._effects[step.position]
+        return any(ANYTHING in used for used in (effects.reads, *effects.definitions.values()))
 
     def touched_by(self, step: Step, reached: Collection[str]) -> tuple[set[str], ...]:
         """The names that the next step may read, those it may change, and the streams it seeds."""
@@ -156,20 +161,9 @@ class _Variables:
             self._leads_to[own.get(name, name)] |= held
         reads = _reach({*effects.reads, *objects(effects.reads_own), *reached}, self._leads_to)
         changes = (reads & self._changeable) | (effects.binds - self._imported)
-        if ANYTHING in reads:
-            changes |= self._changeable - {WORLD}
         if not step.is_optional:
             self._imported |= effects.binds & self._libraries
         return reads | {WORLD}, changes, effects.seeds
-
-
-def _from_nowhere(cells: list[Effects]) -> set[str]:
-    """The names that `import *`, `%run` or the like may have brought from any module."""
-    bound = set().union(*(cell.binds for cell in cells))
-    if "*" not in bound and not any(ANYTHING in cell.reads for cell in cells):
-        return set()
-    read = set().union(*(cell.reads.union(*cell.definitions.values()) for cell in cells))
-    return read - bound - BUILT_IN - {ANYTHING}
 
 
 def _reach(names: set[str], links: Mapping[str, set[str]]) -> set[str]:
@@ -186,6 +180,6 @@ def _stream(name: str) -> str:
 
 
 def _use_of(name: str) -> str:
-    if name in (WORLD, ANYTHING):
-        return "may use any variable or file"
+    if name == WORLD:
+        return "may use any file or setting"
     return f"uses `{name.split()[0]}`"

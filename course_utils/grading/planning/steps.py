@@ -38,7 +38,8 @@ class Step:
     @cached_property
     def is_optional(self) -> bool:
         """May it be left out when nothing needs it? Any other cell runs for all that follow it."""
-        return self.is_test or self.is_demo or (self.cell is not None and self.cell.capstone)
+        is_capstone = self.cell is not None and self.cell.capstone and not self.is_test
+        return self.has_checks or self.is_demo or is_capstone
 
 
 def steps_of(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from course_utils.grading.planning import libraries
 
 WORLD = "<world>"  # all state outside the notebook's variables: files, settings, modules
-ANYTHING = "<anything>"  # is read by code that finds variables by text
+ANYTHING = "<anything>"  # is read by code whose effects we cannot follow
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -113,7 +113,7 @@ class Reader:
             self._use(WORLD)
         if libraries.is_of_the_machine(imported or name):
             self._use(WORLD)
-        if libraries.looks_up_by_text(imported or name):
+        if libraries.cannot_be_followed(imported or name):
             self._use(ANYTHING)
 
     def _alter(self, target: ast.expr) -> None:
@@ -129,8 +129,10 @@ class Reader:
             self._use(WORLD)  # `import a.b` gives everyone's `a` an attribute
         for name, meaning in imported_names(node).items():
             self._bind(name)
-            if name == "*" or not libraries.is_known(meaning):
+            if not libraries.is_known(meaning):
                 self._use(WORLD)
+            if name == "*":
+                self._use(ANYTHING)
 
     def _nested_function(self, function: Function) -> None:
         """Whoever holds it may call it at any time, so it keeps all that it reads."""

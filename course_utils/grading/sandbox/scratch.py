@@ -62,7 +62,7 @@ class Scratch:
         return False
 
     def changes(self) -> Files:
-        """The regular files that a finished notebook made or altered, bytecode aside, up to the limit."""
+        """The files that a finished notebook made or altered, bytecode aside, up to the limit."""
         changed, room = {}, MAX_KEPT_MB * 2**20
         if self.folder.resolve() != self.folder or self.is_full(-(2**62)):
             return {}

@@ -1,6 +1,7 @@
 """Which demonstrations a test needs, told from the code. `---` separates the cells."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,11 @@ def keep(a, b): a.append(b)\\nbox = []\\nkeep(box, data) --- box[0][0] = 1 --- a
 class A:\\n def f(self): type(self).seen = 1 --- A().f() --- assert A().seen
 import pandas\\ndef f(t): return t.query("a > @cut") --- cut = 2 --- assert f(1)
 from helper import oracle, used --- oracle(1) --- assert used()
+plt.ioff() --- plt.plot([1]) --- assert plt.gca()
+%matplotlib agg --- plt.plot([1]) --- assert plt.gca()
+%time mine = same(data) --- data[0] = 1 --- assert mine[0]
+import jax\\nr = 1\\n@jax.jit\\ndef f(): return r --- f() --- r = 2; assert f()
+class A:\\n def __new__(c): c.one = 1 --- A() --- assert A()
 from helper import * --- oracle(1) --- assert used()
 %run helper.py --- oracle(1) --- assert used()
 try: import a as m\\nexcept: import b as m --- m.f() --- assert True
@@ -91,7 +97,7 @@ NOT_NEEDED = """
 def f(x): return x / N --- time.sleep(9); print(f(3)) --- assert f(1)
 pass --- fig, ax = plt.subplots(); ax.plot([N]); ax.set_title("a") --- assert data[0] < N
 def f(x): return tree.query(x) --- x = 1 --- assert f(2)
-from math import * --- x = abs(1) --- assert floor(2)
+%matplotlib inline --- plt.plot([1]) --- assert plt.gca()
 def f(x): x -= 1; return x --- own = np.ones(3); f(own) --- assert f(data)
 def f(x): return np.full(int(N), x) --- x = f(1) --- assert f(2)
 pass --- import numpy as np; x = np.ones(2) --- assert np.pi
@@ -144,11 +150,19 @@ def test_one_that_cannot_is_left_out(case):
         ("assert torch.rand(1)", True),
         ("torch.manual_seed(0); assert torch.rand(1)", False),
         ("np.random.seed(0); assert torch.rand(1)", True),
+        ("def f(x=torch.rand(1)): pass\ntorch.manual_seed(0)", True),
         ("x = torch.rand(1); torch.manual_seed(0)", True),
     ],
 )
 def test_a_draw_depends_on_the_cells_since_the_last_seeding(test, needed):
     assert needs_the_demo(f"pass --- print(1) --- {test}", drew=["torch"]) == needed
+
+
+def test_an_ordinary_test_runs_for_all_that_follow_it():
+    steps = steps_from("pass", "pass", "assert True")
+    below = replace(steps[3], position=4)
+    plan = Plan([*steps, below], lambda step: step.code.source, lambda step: Observed())
+    assert plan.needed_by([below]) == [steps[0], steps[1], steps[3], below]
 
 
 CHECKS = """

@@ -25,6 +25,7 @@ _HARMLESS_MAGIC = re.compile(
 )
 _PLAIN_COMMAND = re.compile(r"(!|%pip |%conda )[^${]*$")  # it uses no variable
 _OWN_CLASS = re.compile(r"^cls\.|^type\(|\.__class__\.")
+_PLAIN_SEED = re.compile(r"\w+(\(\))?( \+ \d+)?")
 _HELP = re.compile(r"(?m)^(\?+[\w.]+|[\w.]+\?+) *$")
 
 
@@ -90,9 +91,11 @@ class _Cell:
         for statement in statements:
             match statement:
                 case (
-                    ast.Expr(ast.Call(function, [_, *_]))
-                    | ast.Assign(value=ast.Call(function, [_, *_]))
+                    ast.Expr(ast.Call(function, [seed]))
+                    | ast.Assign(value=ast.Call(function, [seed]))
                 ) if stream := libraries.SEEDS.get(dotted(function, self._imports)):
+                    if not _PLAIN_SEED.fullmatch(ast.unparse(seed)):  # it may fail, or be drawn
+                        return
                     self.effects.seeds.add(stream)
                 case ast.Assign(value=ast.Constant() | ast.Tuple() as value):
                     if not self._is_constant(value):

@@ -10,7 +10,9 @@ _KNOWN = re.compile(
     r"|random|re|statistics|string|struct|textwrap|time|types|typing|warnings|zlib"
 )
 _OF_THE_MACHINE = re.compile(
-    r"(open|setattr|delattr|__import__)$|\w+\..*\b(rcParams|options|memmap|open_memmap)\b"
+    r"(open|setattr|delattr|__import__)$"
+    r"|(matplotlib(\.pyplot)?|numpy|pandas|torch)$"  # passed about, it may be altered unseen
+    r"|\w+\..*\b(rcParams|options|memmap|open_memmap)\b"
 )
 _SETS_A_LIBRARY = re.compile(
     r"(re)?set(?!diff|xor|p$)\w*|use\w*|(en|dis)able(?!_grad$)\w*|register\w*|update|clear\w*"

@@ -83,6 +83,7 @@ def keep(a, b): a.append(b)\\nbox = []\\nkeep(box, data) --- box[0][0] = 1 --- a
 class A:\\n def f(self): type(self).seen = 1 --- A().f() --- assert A().seen
 import pandas\\ndef f(t): return t.query("a > @cut") --- cut = 2 --- assert f(1)
 from helper import oracle, used --- oracle(1) --- assert used()
+def f(ax): ax.xlabel = "t" --- f(plt) --- assert True
 plt.ioff() --- plt.plot([1]) --- assert plt.gca()
 %matplotlib agg --- plt.plot([1]) --- assert plt.gca()
 %time mine = same(data) --- data[0] = 1 --- assert mine[0]
@@ -149,6 +150,9 @@ def test_one_that_cannot_is_left_out(case):
     [
         ("assert torch.rand(1)", True),
         ("torch.manual_seed(0); assert torch.rand(1)", False),
+        ("torch.manual_seed(seed() + 1); assert torch.rand(1)", False),
+        ("torch.manual_seed(torch.randint(9, ())); assert torch.rand(1)", True),
+        ("torch.manual_seed('zero'); assert torch.rand(1)", True),
         ("np.random.seed(0); assert torch.rand(1)", True),
         ("def f(x=torch.rand(1)): pass\ntorch.manual_seed(0)", True),
         ("x = torch.rand(1); torch.manual_seed(0)", True),

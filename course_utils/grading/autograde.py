@@ -1,5 +1,6 @@
 """`nbgrader autograde`: grade what is new or has changed, store it, and say how it went."""
 
+import atexit
 import gc
 import sys
 import time
@@ -53,7 +54,8 @@ def autograde(course: Course, converter: Any) -> None:
 
 @contextmanager
 def _collecting_only_new_objects() -> Iterator[None]:
-    """Or the garbage collector would go through all of nbgrader every few students."""
+    """Or the collector would go through all of nbgrader every few students, and at exit."""
+    atexit.register(gc.freeze)
     gc.freeze()
     try:
         yield

@@ -19,9 +19,11 @@ from course_utils.checks.host import Host
 from course_utils.checks.package import mount
 from course_utils.checks.running.kernel import Code, Kernel
 from course_utils.checks.running.outputs import Event
+from course_utils.checks.running.reading import Evidence
 from course_utils.grading.sandbox.guest import libraries
 from course_utils.grading.sandbox.guest.setup import EVENT_START, PRIVATE_FOLDERS, Setup
 
+_NO_EVIDENCE = dataclasses.asdict(Evidence())
 _CORES = 2  # a pool of "all cores" must fit the process limit on any machine
 _CHARACTERS_AT_ONCE = select.PIPE_BUF // 16  # a longer event could mix with another process's
 
@@ -62,7 +64,8 @@ def run(code: Code) -> dict[str, Any]:
         if stream and not stream.closed:
             stream.flush()
     drew = [name for name in seeding.STREAMS if not after or before.get(name) != after[name]]
-    return dataclasses.asdict(evidence) | {"drew": drew}
+    unusual = {k: v for k, v in dataclasses.asdict(evidence).items() if v != _NO_EVIDENCE[k]}
+    return unusual | {"drew": drew}
 
 
 def _random_states() -> dict[str, object]:

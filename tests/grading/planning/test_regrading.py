@@ -182,7 +182,7 @@ def test_outputs_of_other_code_or_of_a_failed_run_are_drawn_again(tmp_path):
 @pytest.mark.parametrize(
     ("demonstration", "factor"),
     [
-        ("getattr(np, 'save')('made.npy', [1, 2])", "len(np.load('made.npy'))"),
+        ("getattr(np.ones(2), 'tofile')('made')", "len(np.fromfile('made'))"),
         ("factor = 2", "peek('factor')"),
     ],
 )

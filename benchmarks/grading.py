@@ -168,7 +168,7 @@ class Bench:
 
         report("to marks", ours, stock)
         report("to feedback", ours + feedback, to_feedback)
-        every_cell, unsaved = self.slower_ways(room, sorted(room.marks())[:CORES])
+        every_cell, unsaved = self.slower_ways(room, sample)
         report("to marks, every cell run", every_cell, stock)
         report("to feedback, no saved outputs", unsaved + feedback, to_feedback)
         marks = room.marks()
@@ -181,7 +181,7 @@ class Bench:
             raise SystemExit(f"The regrades after editing {check} and the prose moved a mark.")
 
     def slower_ways(self, room, sample):
-        """Our times with every cell run, and with no saved outputs, from one student a core."""
+        """Our times with every cell run, and with no saved outputs, from the same sample."""
         twin = workloads.copy_of(room, self.folder / f"{room.name}-sample", sample)
         every_cell = timed(lambda: twin.nbgrader("autograde", "--Grader.run_every_cell=True"))
         require_same_marks("A run of every cell", room, [twin])
@@ -250,7 +250,7 @@ def main():
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     if options.quick:
-        options.students, options.sample = 12, 1
+        options.students, options.sample = 12, 2
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options)
         for part in options.parts or (QUICK_PARTS if options.quick else PARTS):

@@ -1,4 +1,5 @@
 PYTHON ?= python3
+OLDER_PYTHON ?= python3.11
 BIN := .venv/bin
 
 .PHONY: install demo test test-slow lint audit release bench bench-all try-releases
@@ -13,15 +14,15 @@ install: .venv/installed
 demo: install
 	$(BIN)/course demo
 
-.venv/older-numpy/installed: tests/support/older_kernel.txt
-	$(PYTHON) -m venv $(@D)
+.venv/older-kernel/installed: tests/support/older_kernel.txt
+	$(OLDER_PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 test: install
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow"
 
-test-slow: install .venv/older-numpy/installed
+test-slow: install .venv/older-kernel/installed
 	$(BIN)/pytest -n 3 --dist loadfile -m slow
 
 lint: install

@@ -32,7 +32,8 @@ def main(*notebooks):
             os._exit(0)
     for _ in range(min(len(code), len(os.sched_getaffinity(0)))):
         os.wait()
-    print(time.perf_counter() - started)
+    print(time.perf_counter() - started, flush=True)
+    os._exit(0)  # as a fork server does; unloading PyTorch is slow
 
 
 if __name__ == "__main__":

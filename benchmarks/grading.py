@@ -32,6 +32,7 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC"), "1"
 )
 OTTER_STUDENTS = 3
+SLOWER_WAYS_STUDENTS = 10
 
 
 def timed(action):
@@ -168,7 +169,7 @@ class Bench:
 
         report("to marks", ours, stock)
         report("to feedback", ours + feedback, to_feedback)
-        every_cell, unsaved = self.slower_ways(room, sample)
+        every_cell, unsaved = self.slower_ways(room, sample[:SLOWER_WAYS_STUDENTS])
         report("to marks, every cell run", every_cell, stock)
         report("to feedback, no saved outputs", unsaved + feedback, to_feedback)
         marks = room.marks()
@@ -181,7 +182,7 @@ class Bench:
             raise SystemExit(f"The regrades after editing {check} and the prose moved a mark.")
 
     def slower_ways(self, room, sample):
-        """Our times with every cell run, and with no saved outputs, from the same sample."""
+        """Our times with every cell run, and with no saved outputs, scaled from a sample."""
         twin = workloads.copy_of(room, self.folder / f"{room.name}-sample", sample)
         every_cell = timed(lambda: twin.nbgrader("autograde", "--Grader.run_every_cell=True"))
         require_same_marks("A run of every cell", room, [twin])
@@ -241,16 +242,16 @@ def require_same_marks(side, room, others):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--students", type=int, default=30, help="in each of our assignments")
+    parser.add_argument("--students", type=int, help="in each of our assignments (default: 30)")
     parser.add_argument("--sample", type=int, help="time stock on this many students only")
-    parser.add_argument("--quick", action="store_true", help="fewer parts, and 12 students")
+    parser.add_argument("--quick", action="store_true", help="by default, 12 students, sample 2")
     parser.add_argument("--split", action="store_true", help="time stock split over the cores too")
     parser.add_argument("--otter", type=Path, help="the `otter` program, to time it too")
+    is_quick = parser.parse_args().quick
+    parser.set_defaults(students=12 if is_quick else 30, sample=2 if is_quick else None)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    if options.quick:
-        options.students, options.sample = 12, 2
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options)
         for part in options.parts or (QUICK_PARTS if options.quick else PARTS):

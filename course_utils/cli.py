@@ -1,27 +1,30 @@
-"""The `course` command: what nbgrader lacks. Each command imports what it needs when it runs."""
+"""The `course` command: what nbgrader lacks."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
+lazy from sqlalchemy.exc import OperationalError
 
 from course_utils.desk.command import mark
 from course_utils.lms import commands as lms
 from course_utils.reports import commands as reports
+lazy from course_utils.authoring.audit import Audit
+lazy from course_utils.authoring.compare import compare_course
+lazy from course_utils.authoring.demo import run_demo
+lazy from course_utils.authoring.layout import lay_out, nbgrader
+lazy from course_utils.authoring.mutation_audit import audit_mutants
+lazy from course_utils.authoring.needs import needed_demonstrations
+lazy from course_utils.classroom.internals import explain_failure, open_any_course, open_course
+lazy from course_utils.model.errors import GradingError
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        from sqlalchemy.exc import OperationalError
-
-        from course_utils.model.errors import GradingError
-
         try:
             return super().invoke(context)
         except (GradingError, OSError, OperationalError) as error:
-            from course_utils.classroom.internals import explain_failure
-
             raise click.ClickException(explain_failure(error)) from error
 
 
@@ -59,10 +62,6 @@ def audit(assignment: str, mutate: bool, seeds: int, only: tuple[str, ...], verb
     Grades the solution, the blank release and the answer bank through the real grader, and looks
     for leaks. Exits 1 and says why if anything is amiss. The gradebook is not touched.
     """
-    from course_utils.authoring.audit import Audit
-    from course_utils.authoring.mutation_audit import audit_mutants
-    from course_utils.classroom.internals import open_course
-
     course, failed = open_course(), False
     for name in course.assignments(assignment):
         subject = Audit(course, name, verbose)
@@ -80,9 +79,6 @@ def audit(assignment: str, mutate: bool, seeds: int, only: tuple[str, ...], verb
 @click.argument("assignment", default="*")
 def plan(assignment: str) -> None:
     """Show which demonstrations of ASSIGNMENT must run for the solution's marks, and why."""
-    from course_utils.authoring.needs import needed_demonstrations
-    from course_utils.classroom.internals import open_course
-
     course = open_course()
     for name in course.assignments(assignment):
         for line in needed_demonstrations(course, name):
@@ -99,9 +95,6 @@ def compare(assignment: str) -> None:
     that would be refused. Exits 0 if there is nothing to list, and 1 otherwise.
     """
     sys.dont_write_bytecode = True  # the course's config may import modules from its folder
-    from course_utils.authoring.compare import compare_course
-    from course_utils.classroom.internals import open_any_course
-
     raise SystemExit(not compare_course(open_any_course(), assignment))
 
 
@@ -112,8 +105,6 @@ def init(folder: Path) -> None:
 
     It gets the six assignments with their solutions, their releases, and nbgrader_config.py.
     """
-    from course_utils.authoring.layout import lay_out, nbgrader
-
     lay_out(folder)
     nbgrader(folder, "generate_assignment", "*")
     click.echo(f"The course is in {folder}. Hand out the folders in {folder / 'release'}.")
@@ -134,6 +125,4 @@ def demo(folder: Path, assignment: str, writers: int) -> None:
 
     FOLDER must be new, empty or an earlier demo's. No other gradebook is touched.
     """
-    from course_utils.authoring.demo import run_demo
-
     run_demo(folder.resolve(), assignment, writers)

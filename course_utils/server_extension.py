@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from course_utils.guard import find_course
+lazy from course_utils.desk.handlers import add_desk
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
@@ -13,7 +14,5 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 def _load_jupyter_server_extension(server: Any) -> None:
     """A server that was not started in a course of this grader is left as it is."""
     if root := find_course(Path.cwd()) or find_course(Path(server.root_dir)):
-        from course_utils.desk.handlers import add_desk
-
         add_desk(server.web_app, root)
         server.log.info("The marking desk for %s is at %sdesk/", root, server.base_url)

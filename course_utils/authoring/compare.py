@@ -177,7 +177,7 @@ def _reasons(
     path = course.folder("autograded", assignment, student) / f"{old.notebook}.ipynb"
     try:
         cells = json.loads(path.read_bytes())["cells"]
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         reasons.append(f"In nbgrader: there is no graded {path.name}.")
     else:
         reasons += [f"In nbgrader: {text}" for text in _saved_failures(cells, mark.cell)]

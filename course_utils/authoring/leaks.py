@@ -83,7 +83,7 @@ def _text_of(data: bytes) -> str:
     if b'"cell_type"' in data:
         try:
             return "\n".join("".join(cell["source"]) for cell in json.loads(data)["cells"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             pass
     return data.decode("utf-8-sig", errors="replace")
 

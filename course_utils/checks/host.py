@@ -48,7 +48,7 @@ class Host:
     def look_up(self, name: str) -> Any:
         if name not in self.namespace:
             raise NameError(f"`{name}` is not defined. Did the cell that defines it run?")
-        return self.namespace[name]
+        return eval(name, self.namespace)  # which also carries out a lazy import
 
     def swap(self, stand_ins: dict[str, Any]) -> None:
         for name, stand_in in stand_ins.items():

@@ -93,7 +93,7 @@ def _inspect(levels: list[str], step: str) -> str | None:
                     if leads_to_work
                     else None
                 )
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         return as_text(f"its folder cannot be read ({error})")

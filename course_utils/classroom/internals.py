@@ -17,6 +17,7 @@ from nbgrader.apps.baseapp import NbGrader
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 from sqlalchemy.exc import OperationalError
 from traitlets.utils.importstring import import_item
+lazy from alembic.script import ScriptDirectory
 
 from course_utils.checks.cells import SOURCE_VARIABLE
 from course_utils.classroom.course import Course
@@ -74,8 +75,6 @@ def explain_failure(error: Exception) -> str:
 
 
 def _schema_version() -> str:
-    from alembic.script import ScriptDirectory
-
     return str(ScriptDirectory(dbutil.ALEMBIC_DIR).get_current_head())
 
 

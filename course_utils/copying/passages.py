@@ -40,8 +40,8 @@ def side_by_side(comparison: Comparison, pair: Pair) -> list[tuple[Side, Side]]:
         rows[left, right] = max(count, rows[left, right])
     sides: list[tuple[Side, Side]] = []
     for (left, right), _ in rows.most_common():
-        if not sides or any(map(_are_alike, unusual[left], unusual[right])):
-            shared = set().union(*map(set.intersection, found[left], found[right]))
+        if not sides or any(map(_are_alike, unusual[left], unusual[right], strict=True)):
+            shared = set().union(*map(set.intersection, found[left], found[right], strict=True))
             telling = shared - comparison.discounted
             sides.append((_lit(left, shared, telling), _lit(right, shared, telling)))
     return sides

@@ -2,6 +2,10 @@
 
 import click
 
+lazy from course_utils.classroom.internals import open_course
+lazy from course_utils.classroom.scores.standings import open_records
+lazy from course_utils.desk.server import serve
+
 
 @click.command()
 @click.argument("assignment", required=False)
@@ -24,10 +28,6 @@ def mark(assignment: str | None, port: int, ip: str, no_browser: bool) -> None:
 
     It serves until you press Ctrl-C. Several TAs may use one desk, or each start their own.
     """
-    from course_utils.classroom.internals import open_course
-    from course_utils.classroom.scores.standings import open_records
-    from course_utils.desk.server import serve
-
     course = open_course()
     names = course.assignments(assignment or "*")
     with open_records(course):  # a lost gradebook is better said here than in the browser

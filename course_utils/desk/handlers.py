@@ -24,6 +24,8 @@ from course_utils.desk.desk import Desk
 from course_utils.desk.requests import Refused
 from course_utils.model.errors import GradingError
 from course_utils.model.fingerprint import digest
+lazy from course_utils.reports.class_report import report_page
+lazy from course_utils.reports.feedback import feedback_page
 
 _STATIC = Path(__file__).parent / "static"
 _PASSING = (GradingError, OSError, OperationalError)  # someone can put these right
@@ -138,9 +140,6 @@ class _Page(_Handler):
 
     async def _make(self, links: Addresses, alias: str, notebook: str) -> str:
         """In a thread of its own, so that no save waits for a long report."""
-        from course_utils.reports.class_report import report_page
-        from course_utils.reports.feedback import feedback_page
-
         course, name = self.course(), links.assignment
         pile = await self.in_turn(self.desk.pile, course, name)
         if not alias:

@@ -41,6 +41,7 @@ from course_utils.terminal import printable
 
 
 def autograde(course: Course, converter: Any) -> None:
+    atexit.register(gc.freeze)  # spares the collector's last pass
     failures = []
     for name in course.assignments(course.directory.assignment_id):
         with _collecting_only_new_objects(), open_gradebook(course) as gradebook:
@@ -54,8 +55,7 @@ def autograde(course: Course, converter: Any) -> None:
 
 @contextmanager
 def _collecting_only_new_objects() -> Iterator[None]:
-    """Or the collector would go through all of nbgrader every few students, and at exit."""
-    atexit.register(gc.freeze)
+    """Or the collector would go through all of nbgrader every few students."""
     gc.freeze()
     try:
         yield
@@ -315,7 +315,7 @@ class _Run:
         not_graded = [f"Not graded: {', '.join(tally.left)}."] if tally.left else []
         return self.failures + not_graded
 
-    def report_on(self, standing: Standing, tally: "_Tally") -> None:
+    def report_on(self, standing: Standing, tally: _Tally) -> None:
         notebooks = [standing.notebooks[n] for n in self.notebooks if n in standing.notebooks]
         if changes := self.changes.get(standing.student):
             listed = ", ".join(f"{cell} {_shown(a)} -> {_shown(b)}" for cell, a, b in changes)

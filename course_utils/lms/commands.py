@@ -2,15 +2,17 @@
 
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from course_utils.model.times import read_zone
 from course_utils.terminal import printable
-
-if TYPE_CHECKING:
-    from course_utils.classroom.course import Course
+lazy from course_utils.classroom.course import Course
+lazy from course_utils.classroom.internals import open_course
+lazy from course_utils.lms.exporting import Export
+lazy from course_utils.lms.importing import Import
+lazy from course_utils.lms.sheets import read_sheet
+lazy from course_utils.model.lms_record import MOODLE
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -68,9 +70,6 @@ def import_(
       course import flows submissions.zip
       nbgrader autograde flows
     """
-    from course_utils.lms.importing import Import
-    from course_utils.lms.sheets import read_sheet
-
     course, assignment = _open(assignment)
     with course.locked(), archive.open("rb") as file:
         job = Import(course, assignment, force, drafts)
@@ -120,10 +119,6 @@ def export(
     \b
       course export flows grades.csv --out filled.csv --feedback feedback.zip
     """
-    from course_utils.lms.exporting import Export
-    from course_utils.lms.sheets import read_sheet
-    from course_utils.model.lms_record import MOODLE
-
     paths = [path.resolve() for path in (sheet, out, feedback) if path]
     if len(set(paths)) < len(paths):
         raise click.UsageError("SHEET, --out and --feedback must be different files.")
@@ -142,9 +137,7 @@ def export(
     _report(job.lines, " ".join([*summaries, upload]))
 
 
-def _open(pattern: str) -> tuple["Course", str]:
-    from course_utils.classroom.internals import open_course
-
+def _open(pattern: str) -> tuple[Course, str]:
     course = open_course()
     assignment, *others = course.assignments(pattern)
     if others:

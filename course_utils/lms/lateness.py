@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 
 from nbgrader import api
+lazy import dateparser
 
 from course_utils.classroom.course import Course
 from course_utils.classroom.records.gradebook import open_gradebook
@@ -52,8 +53,6 @@ class Deadline:
 
 def parse_time(text: str) -> datetime | None:
     """A date and time as Moodle writes it in any language. None if it could mean two."""
-    import dateparser
-
     with suppress(UnclearTime):  # as a spreadsheet may have rewritten it
         return read_local_time(text)
     if re.search(r"(?<![\d/.-])\d\d?[/.-]\d\d?[/.-]\d", text) or not re.search(r"\d:\d\d", text):

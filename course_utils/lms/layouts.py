@@ -1,11 +1,11 @@
 """Whose work each entry of an LMS's archive is, and which attempt counts."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from course_utils.lms.identities import Person
@@ -161,8 +161,11 @@ def _title(found: _Found) -> str:
         _, username = _receipt(match, entry)
         if username and match["key"].endswith(f"_{username}"):
             titles[match["key"].removesuffix(username)] += 1
-    shared = os.path.commonprefix([match["key"] for match, _ in found])
-    return titles.most_common(1)[0][0] if titles else shared[: shared.rfind("_") + 1]
+    if titles:
+        return titles.most_common(1)[0][0]
+    columns = zip(*(match["key"].split("_")[:-1] for match, _ in found), strict=False)
+    shared = takewhile(lambda words: len(set(words)) == 1, columns)
+    return "".join(f"{words[0]}_" for words in shared)
 
 
 def _receipt(match: re.Match[str], entry: Entry) -> tuple[str, str]:

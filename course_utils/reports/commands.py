@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from course_utils.reports import record_commands
+lazy from course_utils.classroom.internals import open_course
+lazy from course_utils.reports.class_report import write_report
 
 
 @click.command()
@@ -19,9 +21,6 @@ def report(assignment: str, to: Path | None) -> None:
 
     Each student's id opens their feedback, as it stands now.
     """
-    from course_utils.classroom.internals import open_course
-    from course_utils.reports.class_report import write_report
-
     course = open_course()
     names = course.assignments(assignment)
     if to and len(names) > 1:

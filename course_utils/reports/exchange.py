@@ -16,6 +16,7 @@ from course_utils.grading.repair.choose_files import Choice, choose
 from course_utils.model.assignment import Master
 from course_utils.model.errors import GradingError
 from course_utils.model.times import UnclearTime, read_time
+lazy from course_utils.reports import feedback
 
 # Zones such as Istanbul's are abbreviated +03, and + also separates the parts of the name.
 _INBOUND = re.compile(r"(?P<student>.+?)\+[^+]+\+(?P<time>[^+]+(\+\d{2,4})?)(\+[\w=-]{12})?")
@@ -88,8 +89,6 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
 
 def _is_out_of_date(standing: Standing, folder: Path) -> bool:
     """The marks are stale, or have changed since the pages in the folder were written."""
-    from course_utils.reports import feedback  # slow to import, and every command loads this file
-
     for name, notebook in standing.notebooks.items():
         written = feedback.stamp_on(folder / f"{name}.html")
         if notebook.stale or written not in (None, feedback.stamp(standing, name)):

@@ -86,13 +86,13 @@ class Explanation:
         self._renderer = content.Content(folder)
 
     @classmethod
-    def read(cls, standing: Standing, name: str, folder: Path) -> "Explanation":
+    def read(cls, standing: Standing, name: str, folder: Path) -> Explanation:
         """From the student's folder in autograded/."""
         if stale := standing.notebooks[name].stale:
             raise NoFeedback(stale)
         try:
             nodes = json.loads((folder / f"{name}.ipynb").read_bytes())["cells"]
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
+        except FileNotFoundError, ValueError, LookupError, TypeError:
             raise NoFeedback(_DAMAGED) from None
         return cls(standing, name, nodes, folder)
 

@@ -4,14 +4,20 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from course_utils.terminal import printable
-
-if TYPE_CHECKING:
-    from course_utils.classroom.course import Course
+lazy from course_utils.classroom.course import Course
+lazy from course_utils.classroom.internals import open_course
+lazy from course_utils.classroom.records import extensions
+lazy from course_utils.classroom.records.database import LostGradebook
+lazy from course_utils.classroom.records.restore import restore
+lazy from course_utils.classroom.records.safekeeping import catch_up
+lazy from course_utils.classroom.scores.totals import totals
+lazy from course_utils.classroom.settings.exact_times import home_zone
+lazy from course_utils.model.times import UnclearTime, read_typed_time
+lazy from course_utils.reports import listings
 
 _MAX_DAYS = 3650
 _students = click.argument("students", metavar="STUDENT...", nargs=-1, required=True)
@@ -19,9 +25,7 @@ _reason = click.option("--reason", default="", help="Kept in the history. Studen
 
 
 @contextmanager
-def _locked_course() -> Iterator["Course"]:
-    from course_utils.classroom.internals import open_course
-
+def _locked_course() -> Iterator[Course]:
     course = open_course()
     with course.locked():
         yield course
@@ -53,11 +57,6 @@ def extend(
 
     It replaces any extension that they had, and needs no regrade.
     """
-    from course_utils.classroom.records import extensions
-    from course_utils.classroom.settings.exact_times import home_zone
-    from course_utils.model.times import UnclearTime, read_typed_time
-    from course_utils.reports.listings import extensions_table
-
     if (until is not None) + (days is not None) + revoke != 1 or math.isnan(days or 0):
         raise click.UsageError("Give one of --until TIME, --days N and --revoke.")
     with _locked_course() as course:
@@ -70,7 +69,7 @@ def extend(
         except UnclearTime as error:
             raise click.BadParameter(f"{error}.", param_hint="--until") from None
         extensions.extend(course, assignment, list(students), by, reason)
-        click.echo(extensions_table(course, assignment, students))
+        click.echo(listings.extensions_table(course, assignment, students))
 
 
 @click.command()
@@ -80,8 +79,6 @@ def extend(
 @_reason
 def excuse(assignment: str, students: tuple[str, ...], revoke: bool, reason: str) -> None:
     """Excuse students from ASSIGNMENT: they get no score for it, and their totals leave it out."""
-    from course_utils.classroom.records import extensions
-
     with _locked_course() as course:
         if revoke:
             extensions.revoke(course, "excusal", assignment, list(students), reason)
@@ -95,13 +92,11 @@ def excuse(assignment: str, students: tuple[str, ...], revoke: bool, reason: str
 @click.argument("assignment", required=False)
 def list_extensions(assignment: str | None) -> None:
     """List the extensions and excusals that are in force, for ASSIGNMENT or for all."""
-    from course_utils.reports.listings import extensions_table
-
     with _locked_course() as course:
-        click.echo(extensions_table(course, assignment))
+        click.echo(listings.extensions_table(course, assignment))
 
 
-@click.command()
+@click.command("totals")
 @click.option(
     "--to",
     "--csv",
@@ -109,16 +104,12 @@ def list_extensions(assignment: str | None) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write them to this CSV file instead.",
 )
-def totals(to: Path | None) -> None:
+def show_totals(to: Path | None) -> None:
     """Show each student's total for the term, in percent.
 
     `c.Totals` in nbgrader_config.py sets the weights and how many of the lowest are dropped.
     A total that rests on unfinished work is marked as provisional, with the reason.
     """
-    from course_utils.classroom.internals import open_course
-    from course_utils.classroom.scores.totals import totals
-    from course_utils.reports import listings
-
     if to and to.suffix.lower() != ".csv":
         raise click.UsageError(f"--to takes a name that ends in .csv, not {to}.")
     assignments, everyone = totals(open_course())
@@ -140,31 +131,30 @@ def history(assignment: str | None, student: str | None, everything: bool) -> No
 
     It works even when the gradebook is lost.
     """
-    from course_utils.classroom.internals import open_course
-    from course_utils.classroom.records.database import LostGradebook
-    from course_utils.classroom.records.safekeeping import catch_up
-    from course_utils.reports.listings import history_table
-
     course = open_course()
     try:
         catch_up(course.directory.db_url, course.directory)
     except LostGradebook:
         click.echo("The gradebook is lost: `course restore` rebuilds it from this.", err=True)
-    click.echo(history_table(course, assignment, student, everything))
+    click.echo(listings.history_table(course, assignment, student, everything))
 
 
-@click.command()
-def restore() -> None:
+@click.command("restore")
+def restore_gradebook() -> None:
     """Rebuild a deleted or damaged gradebook from its history and the results in autograded/.
 
     A damaged file is kept under another name. A gradebook that is whole is left alone.
     """
-    from course_utils.classroom.internals import open_course
-    from course_utils.classroom.records.restore import restore
-
     course = open_course()
     with course.exclusive():
         click.echo(printable("\n".join(restore(course))))
 
 
-COMMANDS: list[click.Command] = [extend, excuse, list_extensions, totals, history, restore]
+COMMANDS: list[click.Command] = [
+    extend,
+    excuse,
+    list_extensions,
+    show_totals,
+    history,
+    restore_gradebook,
+]

@@ -32,4 +32,6 @@ def write_csv(path: str | Path, header: list[str], rows: Sequence[Sequence[Any]]
 def aligned(header: list[str], rows: list[list[str]]) -> str:
     lines = [[printable(text).replace("\n", " ") for text in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+    )

@@ -225,6 +225,9 @@ def test_links_work_in_jupyterlabs_viewer(page, room):
     lab = page.base.replace("formgrader", "lab/tree")
     page.goto(f"{lab}/reports/hw.html?token={page.token}")
     report = page.frame_locator(".jp-HTMLViewer iframe")
+    expect(report.locator("noscript p")).to_contain_text("Trust HTML", timeout=60_000)
+    page.get_by_role("button", name="Trust HTML").click()
+    expect(report.locator("noscript p")).to_have_count(0)
     report.locator("#students").get_by_role("link", name="right").click()
     assert report.locator(".panel:target .score").inner_text().startswith("15.5 / 19")
     assert report.locator("a[href]:not([href^='#'])").count() == 0

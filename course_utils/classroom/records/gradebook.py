@@ -98,7 +98,7 @@ class Book:
         return changes if known else []
 
     def _record_marks(
-        self, notebook: str, layout: NotebookLayout, result: Result, review: "_Review"
+        self, notebook: str, layout: NotebookLayout, result: Result, review: _Review
     ) -> list[Change]:
         rows = {row.cell_id: row for row in self._rows(_grades, notebook, layout.graded.values())}
         changes, updates = [], []

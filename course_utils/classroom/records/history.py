@@ -70,7 +70,7 @@ def entries_for(old: Values, new: Values, who: str, save: int, reason: str = "")
 def user_name() -> str:
     try:
         return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
-    except (KeyError, OSError):  # as in a container that is run with --user
+    except KeyError, OSError:  # as in a container that is run with --user
         return f"user {os.getuid()}"
 
 

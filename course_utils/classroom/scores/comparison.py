@@ -22,7 +22,7 @@ def source_differs(course: Course, assignment: str, graded: Path) -> bool:
     try:
         then = _scored_cells(graded)
         now = _scored_cells(course.folder("source", assignment) / graded.name)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return False
     if then.keys() - now.keys() and not wrapping_notebooks(course):
         return True

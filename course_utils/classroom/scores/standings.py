@@ -44,7 +44,7 @@ def standings(
 
 
 @contextmanager
-def open_records(course: Course) -> Iterator["Records"]:
+def open_records(course: Course) -> Iterator[Records]:
     """For reading several assignments in a row."""
     url = course.directory.db_url
     with reading(url) as db:
@@ -57,7 +57,7 @@ def open_records(course: Course) -> Iterator["Records"]:
 
 
 @contextmanager
-def whole_term(course: Course) -> Iterator["Records"]:
+def whole_term(course: Course) -> Iterator[Records]:
     """For a command that reads every assignment. It holds the course meanwhile."""
     gc.disable()  # it would spend a quarter of the time on rows that form no cycles
     try:

@@ -65,7 +65,7 @@ def _notebook_digest(path: Path) -> str:
         cells = [essentials(cell) for cell in notebook["cells"]]
         kernel = notebook["metadata"].get("kernelspec", {}).get("name")
         return digest(json.dumps([list(filter(None, cells)), kernel, _budget(notebook)]))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return "unreadable"
 
 

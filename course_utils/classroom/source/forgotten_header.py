@@ -35,7 +35,7 @@ def _grade_ids(path: Path) -> set[str]:
         marks = [
             cell["metadata"].get("nbgrader", {}) for cell in json.loads(path.read_bytes())["cells"]
         ]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return set()
     roles = ("grade", "solution", "locked", "task")
     return {mark.get("grade_id", "") for mark in marks if any(map(mark.get, roles))}

@@ -102,7 +102,7 @@ class _Cell:
                         return
                 case ast.Import() | ast.ImportFrom():
                     continue
-                case ast.FunctionDef() if not self._split(statement, [], Reader({})):
+                case ast.FunctionDef() if self._has_a_plain_head(statement):
                     continue
                 case _:
                     return
@@ -179,14 +179,11 @@ class _Cell:
     def _split(self, definition: _Definition, now: list[ast.AST], later: Reader) -> bool:
         """Returns whether the definition may keep something from call to call."""
         now += definition.decorator_list
-        has_state = not all(map(self._is_from_a_library, definition.decorator_list))
+        has_state = not self._has_a_plain_head(definition)
         if not isinstance(definition, ast.ClassDef):
             later.read_body(definition)
-            has_state |= definition.name == "__new__"
-            has_state |= any(map(_sets_on_its_class, ast.walk(definition)))
             now += filter(None, [definition.args, definition.returns])
-            defaults = filter(None, [*definition.args.defaults, *definition.args.kw_defaults])
-            return has_state or not all(map(self._is_fixed, defaults))
+            return has_state or _may_alter_its_class(definition)
         now += [*definition.bases, *definition.keywords]
         for part in definition.body:
             if isinstance(part, _Definition):
@@ -195,6 +192,15 @@ class _Cell:
                 now.append(part)
                 has_state = True
         return has_state
+
+    def _has_a_plain_head(self, definition: _Definition) -> bool:
+        """Do its decorators and defaults surely make nothing that could change?"""
+        if not all(map(self._is_from_a_library, definition.decorator_list)):
+            return False
+        if isinstance(definition, ast.ClassDef):
+            return True
+        defaults = filter(None, [*definition.args.defaults, *definition.args.kw_defaults])
+        return all(map(self._is_fixed, defaults))
 
     def _is_from_a_library(self, decorator: ast.expr) -> bool:
         function = decorator.func if isinstance(decorator, ast.Call) else decorator
@@ -232,9 +238,10 @@ class _Cell:
         return False
 
 
-def _sets_on_its_class(node: ast.AST) -> bool:
-    is_set = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
-    return is_set and bool(_OWN_CLASS.search(ast.unparse(node)))
+def _may_alter_its_class(method: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    attributes = (node for node in ast.walk(method) if isinstance(node, ast.Attribute))
+    stored = (ast.unparse(node) for node in attributes if not isinstance(node.ctx, ast.Load))
+    return method.name == "__new__" or any(map(_OWN_CLASS.search, stored))
 
 
 def _is_names(target: ast.expr) -> bool:

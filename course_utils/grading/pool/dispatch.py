@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
 
 from course_utils.classroom.course import Course
 from course_utils.grading.pool.capacity import worker_count
@@ -14,10 +13,8 @@ from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError
 from course_utils.model.fingerprint import digest, versions
 from course_utils.model.jobs import Graded, Job
-
-if TYPE_CHECKING:  # both are slow to import
-    from course_utils.grading.pool.cluster import Cluster
-    from course_utils.grading.pool.recall import Recall
+lazy from course_utils.grading.pool.cluster import Cluster
+lazy from course_utils.grading.pool.recall import Recall
 
 
 def grader_digest(course: Course, assignment: Assignment) -> str:
@@ -66,16 +63,12 @@ class Pool(ExitStack):
         yield from map(self._workers.result, done)
 
     @functools.cached_property
-    def _recall(self) -> "Recall":
-        from course_utils.grading.pool.recall import Recall
-
+    def _recall(self) -> Recall:
         return Recall(self._assignment, self._policy)
 
     @functools.cached_property
-    def _workers(self) -> "Cluster | LocalWorkers":
+    def _workers(self) -> Cluster | LocalWorkers:
         if self._settings.scheduler:
-            from course_utils.grading.pool.cluster import Cluster
-
             cluster = Cluster(self._assignment, self._policy, self._settings.scheduler)
             return self.enter_context(closing(cluster))
         count = self._settings.workers or worker_count(self._assignment.memory_mb)

@@ -12,6 +12,7 @@ from course_utils.grading.sandbox.child import Child, Lost
 from course_utils.model.assignment import Assignment
 from course_utils.model.errors import GradingError, Unreadable
 from course_utils.model.jobs import Graded, Job, Policy
+lazy from course_utils.grading.marking.not_graded import not_graded
 
 ATTEMPTS = 5
 
@@ -57,8 +58,6 @@ class Checkers:
                 if isinstance(reply, GradingError):
                     raise reply
                 return reply
-        from course_utils.grading.marking.not_graded import not_graded
-
         problem = Unreadable(f"its process was killed {ATTEMPTS} times")
         return not_graded(self._assignment, job, problem)
 

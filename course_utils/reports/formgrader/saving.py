@@ -19,6 +19,7 @@ from course_utils.model.times import UnclearTime, read_typed_time
 from course_utils.reports.formgrader import summary
 from course_utils.reports.formgrader.request import course_of
 from course_utils.reports.typed_marks import read_mark
+lazy from course_utils.reports import content
 
 
 class _Refused(Exception):
@@ -80,8 +81,6 @@ def save_comment(handler: Any, form: dict[str, Any], comment_id: str) -> dict[st
 
 @_endpoint
 def preview_comment(handler: Any, form: dict[str, Any]) -> dict[str, Any]:
-    from course_utils.reports import content
-
     return {"html": str(content.comment(_text(form)))}
 
 

@@ -12,6 +12,8 @@ from nbconvert import HTMLExporter
 from course_utils.classroom.store import load_results
 from course_utils.reports.formgrader import markup, summary
 from course_utils.reports.formgrader.request import course_of
+lazy from course_utils.reports import content
+lazy from course_utils.reports.explanation import is_unread
 
 _MATHJAX = re.compile(r"<!-- Load mathjax -->.*?<!-- End of mathjax configuration -->", re.DOTALL)
 # The link opens the student's notebook in a kernel that has no sandbox.
@@ -31,8 +33,6 @@ class Exporter:
         self._course = course_of(handler)
 
     def from_filename(self, filename: str, resources: dict[str, Any]) -> tuple[str, Any]:
-        from course_utils.reports.explanation import is_unread
-
         notebook, banner = nbformat.read(filename, as_version=4), ""
         if self._course:
             whose = self._course, resources["assignment_id"], resources["student"]
@@ -65,8 +65,6 @@ def _remove_answers(notebook: Any) -> None:
 
 def _render_cells(notebook: Any, folder: Path) -> None:
     """Before the formgrader's template sees them, since it filters nothing."""
-    from course_utils.reports import content
-
     renderer = content.Content(folder)
     for cell in notebook.cells:
         if cell.cell_type == "code":

@@ -68,6 +68,10 @@ pass --- os.environ["A"] = "1" --- assert True
 pass --- torch.set_default_dtype(torch.float64) --- assert True
 pass --- math.tau = 6 --- assert True
 pass --- import helper --- assert True
+lazy import helper --- print(helper) --- assert True
+def f(): return t"{scale}" --- scale = 3 --- assert f()
+def f(): return [*row for row in rows] --- rows = [[1]] --- assert f()
+def f[T](x: T): return Pair --- type Pair = tuple --- assert f(1)
 def f(): np.seterr(all="raise") --- f() --- assert True
 def f():\\n import numpy as n\\n n.seterr(all="raise") --- f() --- assert True
 pass --- plt.rcParams["font.size"] = 9 --- assert True

@@ -8,7 +8,7 @@ from courses import CHECKS, ROOT, Classroom, checked, function, graded, locked, 
 
 pytestmark = pytest.mark.slow
 
-OLD = ROOT / ".venv" / "older-numpy"  # `make test-slow` makes it
+OLD = ROOT / ".venv" / "older-kernel"  # `make test-slow` makes it, with Python 3.11
 
 
 def install_kernel(room, argv, **more):

@@ -14,6 +14,14 @@ TORCH = {
         loader = torch.utils.data.DataLoader(torch.ones(4), batch_size=2, num_workers=2)
         f = lambda x: x * len(list(loader))
     """,
+    "own-dataset": """
+        class Ones(torch.utils.data.Dataset):
+            __len__, __getitem__ = lambda self: 2, lambda self, index: 1
+        f = lambda x: x * sum(torch.utils.data.DataLoader(Ones(), num_workers=1))
+    """,
+    "own-start-method": """
+        f = torch.multiprocessing.set_start_method("spawn") or (lambda x: 2 * x)
+    """,
     "compiled": "f = torch.compile(lambda x: 2 * x)",
     "cuda": "f = lambda x: (2 * x.cuda()).cpu()",
     "mps": "f = lambda x: torch.nn.Identity().to('mps')(2 * x.to('mps')).cpu()",
@@ -57,6 +65,14 @@ def test_libraries_that_only_the_student_or_the_checks_import(tmp_path):
     room.nbgrader("autograde", "--Grader.workers=1")
     assert room.totals() == {"one": 7, "two": 7}
     assert len({path.read_text() for path in tmp_path.glob("autograded/*/hw/drawn")}) == 1
+
+
+def test_a_check_finds_a_name_that_is_imported_lazily(tmp_path):
+    room = Classroom(tmp_path, checked(), CHECKS).release()
+    room.submit("right", room.solved(square="lazy from numpy import square"))
+    room.submit("wrong", room.solved(square="lazy from numpy import sqrt as square"))
+    room.nbgrader("autograde")
+    assert room.totals() == {"right": 7, "wrong": 5}
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def states() -> dict[str, object]:
     torch, numpy = sys.modules.get("torch"), np.random.get_state()
     return {
         "random": random.getstate(),
-        "numpy": (np.asarray(numpy[1]).tobytes(), *numpy[2:]),  # type: ignore[index]
+        "numpy": (np.asarray(numpy[1]).tobytes(), *numpy[2:]),
         "default_rng": entropy.getstate() if type(entropy) is random.Random else None,
         "torch": torch and torch.get_rng_state().numpy().tobytes(),
     }

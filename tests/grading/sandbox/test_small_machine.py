@@ -75,6 +75,17 @@ def test_a_check_finds_a_name_that_is_imported_lazily(tmp_path):
     assert room.totals() == {"right": 7, "wrong": 5}
 
 
+def test_a_pool_forks_though_a_library_asks_for_the_start_method_on_import(tmp_path):
+    (tmp_path / "asks.py").write_text("import multiprocessing\nmultiprocessing.get_start_method()")
+    setup = locked("setup", "import asks, multiprocessing")
+    test = "with multiprocessing.Pool(1) as pool:\n    assert pool.map(f, [2]) == [4]"
+    source = notebook(setup, function("f", "2 * x"), graded("f-test", 1, test), cell_seconds=5)
+    room = Classroom(tmp_path / "course", source).release()
+    room.submit("right", room.solved())
+    room.nbgrader("autograde", env={"PYTHONPATH": str(tmp_path)})
+    assert room.totals() == {"right": 1}
+
+
 @pytest.fixture(scope="module")
 def ordinary_class(tmp_path_factory):
     source = notebook(

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import json
-import multiprocessing
 import os
 import pickle
 import select
@@ -101,22 +100,12 @@ def _move_in(setup: Setup, stdout: int, stderr: int) -> None:
     vars(os).update(cpu_count=lambda: _CORES, sched_getaffinity=lambda pid: set(range(_CORES)))
     if hasattr(os, "process_cpu_count"):
         vars(os).update(process_cpu_count=os.cpu_count)
-    _fork_by_default()
     seeding.set_seed(setup.seed)
     libraries.prepare(setup)
     mount(setup.folder)
     kernel = Kernel.get()
     kernel.start(functools.partial(_send, stdout), setup.supplied)
     kernel.shell.db.root = setup.folder / ".ipython"  # for `%store`, and the next notebook
-
-
-def _fork_by_default() -> None:
-    """As before Python 3.14: only a forked worker has the functions that a notebook defines.
-
-    `set_start_method` would do, but then the notebook's own call of it would raise.
-    """
-    default: Any = multiprocessing.context._default_context
-    default._default_context = multiprocessing.get_context("fork")
 
 
 def _send(pipe: int, event: Event) -> None:

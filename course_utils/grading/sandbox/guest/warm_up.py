@@ -3,10 +3,12 @@
 import gc
 import importlib
 import io
+import multiprocessing
 import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from course_utils.checks.running.kernel import Code, Kernel, fresh_kernel
 from course_utils.checks.seeding import seeded
@@ -15,7 +17,8 @@ from course_utils.grading.sandbox.guest import main  # noqa: F401
 
 def warm_up(modules: list[str]) -> None:
     """JAX is only imported: once it has run, it cannot fork."""
-    Kernel.get()  # first, so that libraries see that they are in a notebook
+    _fork_by_default()
+    Kernel.get()  # before the imports, so that libraries see that they are in a notebook
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in modules:
@@ -35,6 +38,15 @@ def warm_up(modules: list[str]) -> None:
     _run_some_cells()
     gc.collect()
     gc.freeze()  # a child's collector would otherwise copy every page
+
+
+def _fork_by_default() -> None:
+    """As before Python 3.14: only a forked worker has the functions that a notebook defines.
+
+    `set_start_method` would do, but then the notebook's own call of it would raise.
+    """
+    default: Any = multiprocessing.context._default_context
+    default._default_context = multiprocessing.get_context("fork")
 
 
 def _run_some_cells() -> None:

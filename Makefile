@@ -1,6 +1,8 @@
 PYTHON ?= python3
 OLDER_PYTHON ?= python3.11
 BIN := .venv/bin
+# Files go in their own order, which starts the longest early.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-slow lint audit release bench bench-all try-releases
 
@@ -20,10 +22,10 @@ demo: install
 	touch $@
 
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: install .venv/older-kernel/installed
-	$(BIN)/pytest -n 3 --dist loadfile -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check
@@ -41,7 +43,8 @@ try-releases: install # make try-releases IN=path/to/bin/python
 	$(BIN)/python tests/environments/run_releases.py $(IN)
 
 bench: install
-	$(BIN)/python benchmarks/grading.py --quick
+	$(BIN)/python benchmarks/grading.py --students 12 --sample 2 \
+		plain torch conditional_density pqmass flows factor_analysis
 
 bench-all: install
 	$(BIN)/python benchmarks/grading.py --split

@@ -24,8 +24,7 @@ from course_utils.grading.pool.kernels import Python
 from course_utils.grading.pool.servers import environment
 
 ASSIGNMENTS = ["conditional_density", "pqmass", "flows", "factor_analysis"]
-QUICK_PARTS = ["plain", "torch", *ASSIGNMENTS]
-PARTS = [*QUICK_PARTS, "variational", "diffusion", "data", "scale"]
+PARTS = ["plain", "torch", *ASSIGNMENTS, "variational", "diffusion", "data", "scale"]
 CORES = len(os.sched_getaffinity(0))
 STOCK = ["--Grader.enabled=False", "--Execute.timeout=600"]
 ONE_THREAD = dict.fromkeys(
@@ -242,19 +241,16 @@ def require_same_marks(side, room, others):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--students", type=int, help="in each of our assignments (default: 30)")
+    parser.add_argument("--students", type=int, default=30, help="in each of our assignments")
     parser.add_argument("--sample", type=int, help="time stock on this many students only")
-    parser.add_argument("--quick", action="store_true", help="by default, 12 students, sample 2")
     parser.add_argument("--split", action="store_true", help="time stock split over the cores too")
     parser.add_argument("--otter", type=Path, help="the `otter` program, to time it too")
-    is_quick = parser.parse_args().quick
-    parser.set_defaults(students=12 if is_quick else 30, sample=2 if is_quick else None)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), options)
-        for part in options.parts or (QUICK_PARTS if options.quick else PARTS):
+        for part in options.parts or PARTS:
             if part in ("plain", "torch"):
                 bench.synthetic(part)
             elif part in ("scale", "data"):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -66,16 +67,18 @@ def replacing(folder: Path, files: Files, permissions: int, only: bool = False) 
     folder.mkdir(parents=True, exist_ok=True)
     for leftover in folder.glob(f"{_STAGING}*"):
         shutil.rmtree(leftover)
+    mode, targets = int(str(permissions), 8), {folder / name for name in files}
+    new = {name: data for name, data in files.items() if not _holds(folder, name, data, mode)}
     with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
-        staged = {folder / name: Path(staging, str(number)) for number, name in enumerate(files)}
-        for path, data in zip(staged.values(), files.values(), strict=True):
+        staged = {folder / name: Path(staging, str(number)) for number, name in enumerate(new)}
+        for path, data in zip(staged.values(), new.values(), strict=True):
             path.write_bytes(data)
-            path.chmod(int(str(permissions), 8))
+            path.chmod(mode)
         yield
-        needed = {parent for target in staged for parent in target.parents}
+        needed = {parent for target in targets for parent in target.parents}
         for path in sorted(folder.rglob("*"), reverse=True):
             if not path.is_relative_to(staging):
-                _clear(path, as_file=path in staged, as_folder=path in needed, keep=not only)
+                _clear(path, as_file=path in targets, as_folder=path in needed, keep=not only)
         for target, path in staged.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, target)
@@ -83,6 +86,16 @@ def replacing(folder: Path, files: Files, permissions: int, only: bool = False) 
         for path in (folder.parent, *(p for p in needed if p.is_relative_to(folder))):
             with suppress(PermissionError):
                 path.chmod(path.stat().st_mode | 0o2770)
+
+
+def _holds(folder: Path, name: str, data: bytes, mode: int) -> bool:
+    """Is the file there already, with no link on the way? Replacing one waits for the disk."""
+    path = folder / name
+    with suppress(OSError):
+        found = path.lstat()
+        if (found.st_mode, found.st_size) == (stat.S_IFREG | mode, len(data)):
+            return path.resolve() == folder.resolve() / name and path.read_bytes() == data
+    return False
 
 
 def _clear(path: Path, as_file: bool, as_folder: bool, keep: bool) -> None:

@@ -103,8 +103,7 @@ class _GlobalNames(NamedTuple):
 def _global_names(source: str) -> _GlobalNames:
     try:
         with warnings.catch_warnings(action="ignore"):
-            python = "\n".join(map(ast.unparse, statements(source)))
-            scopes = [symtable.symtable(python, "", "exec")]
+            scopes = [symtable.symtable(_parsed(source).python or "", "", "exec")]
     except _UNPARSABLE:
         return _GlobalNames()
     written, read = set(), set()

@@ -45,14 +45,15 @@ c.AssignLatePenalties.plugin_class = Half
 """
 
 
-def written_at(room):
-    return {p.parts[-3]: p.stat().st_mtime_ns for p in room.root.glob("autograded/*/hw/hw.ipynb")}
-
-
 def regraded(room, *args, **options):
-    before = written_at(room)
+    """A line end is added to each graded notebook, and grading it again takes that away."""
+    pattern = "autograded/*/hw/hw.ipynb"
+    for path in room.root.glob(pattern):
+        marked = path.read_bytes() + b"\n"
+        path.unlink()
+        path.write_bytes(marked)
     output = room.nbgrader("autograde", *args, **options)
-    return {who for who, when in written_at(room).items() if before.get(who) != when}, output
+    return {p.parts[-3] for p in room.root.glob(pattern) if p.read_bytes()[-1:] != b"\n"}, output
 
 
 def test_a_rerun_does_exactly_what_is_needed_and_keeps_manual_marks(tmp_path):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import loky
 import psutil
+lazy import loky
 
 
 def worker_count(memory_mb: int, system: Path = Path("/")) -> int:

@@ -127,6 +127,34 @@ def test_prose_points_and_essays_run_nothing(room):
     assert "A new paragraph" in graded and "A second thought" in graded
 
 
+def test_a_regrade_leaves_intact_files_alone_and_restores_the_others(tmp_path):
+    supplied = {f"{name}/data.txt": "right" for name in ("intact", "edited", "opened", "linked")}
+    room = Classroom(tmp_path, checked(), CHECKS | supplied).release()
+    room.submit("one", room.solved())
+    room.nbgrader("autograde")
+    folder = tmp_path / "autograded/one/hw"
+    intact = (folder / "intact/data.txt").stat()
+    (folder / "opened/data.txt").chmod(0o666)
+    (folder / "edited/data.txt").chmod(0o666)
+    (folder / "edited/data.txt").write_text("wrong")
+    (folder / "edited/data.txt").chmod(intact.st_mode)
+    (folder / "linked").symlink_to((folder / "linked").rename(tmp_path / "elsewhere"))
+    room.nbgrader("autograde", "--force")
+    assert (folder / "intact/data.txt").stat().st_mtime_ns == intact.st_mtime_ns
+    assert {(folder / name).read_text() for name in supplied} == {"right"}
+    assert {(folder / name).stat().st_mode for name in supplied} == {intact.st_mode}
+    assert not (folder / "linked").is_symlink()
+
+
+def test_a_regrade_that_runs_nothing_does_not_import_numpy(room):
+    room.source["cells"][0]["source"] += " A corrected sentence."
+    room.write("source/hw/hw.ipynb", room.source)
+    room.forks = False
+    log = room.nbgrader("autograde", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = set(re.findall(r"\| +(\w+)$", log, re.MULTILINE))
+    assert "4 graded" in log and "msgspec" in imported and "numpy" not in imported
+
+
 def test_one_edited_check_runs_only_what_it_needs(room):
     stamps = room.stamps()
     room.hidden = room.hidden.replace('x**2, "square(x)"', 'x**2, "The square"')

@@ -1,5 +1,7 @@
 """The student's notebook as a check sees it: names, calls, and plain data coming back."""
 
+__lazy_modules__ = ["numpy"]
+
 import functools
 import io
 import operator

@@ -1,5 +1,7 @@
 """Assertions that say what was seen, what was expected and, where the numbers show it, why."""
 
+__lazy_modules__ = ["numpy", "course_utils.checks"]
+
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """One seed for everything random, so that the same answer always gets the same mark."""
 
+__lazy_modules__ = ["numpy"]
+
 import random
 import sys
 from collections.abc import Iterator

@@ -3,6 +3,8 @@
 A message is a JSON tree followed by the bytes of its arrays. Reading one runs no code.
 """
 
+__lazy_modules__ = ["numpy"]
+
 import json
 import numbers
 import struct

@@ -9,6 +9,7 @@ import jax
 import numpyro
 
 # XLA's older code generator, working in one piece, compiles them in a third of the time.
+# JAX 0.12 no longer has that generator, and takes only the second option.
 _SHORT_COMPILATION = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_parallel_codegen_split_count": 1,
